@@ -1,0 +1,227 @@
+//! The filter grammar: values within a parameter are alternatives, and all parameters must hold.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash};
+
+use serde::Serialize;
+use serde::de::value::{Error as NameError, StrDeserializer};
+use serde::de::DeserializeOwned;
+
+use super::{Change, Element, ElementId, Graph, Kind, Text};
+use crate::{Filter, Phase};
+
+/// The most values that one filter may have, over all its parameters.
+pub const MAX_FILTER_VALUES: usize = 1000;
+
+/// A choice of graph events. An empty set allows everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GraphFilter {
+    /// Kinds of event. A resync passes whether or not it is here.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub kinds: BTreeSet<Kind>,
+    /// Vertices, edges or both.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub elements: BTreeSet<Element>,
+    /// Labels. An element without one doesn't match.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub labels: BTreeSet<Text>,
+    /// Property keys. Only property events match.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub keys: BTreeSet<Text>,
+    /// Elements by id.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ids: BTreeSet<ElementId>,
+    /// Edge types. Only events of edges match.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub edge_types: BTreeSet<Text>,
+    /// Whether each transaction ends with an `event: commit` frame.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub commits: bool,
+}
+
+/// Why query parameters are no filter.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidFilter(String);
+
+impl GraphFilter {
+    /// Reads a filter from percent-decoded query parameters, and ignores those that aren't its own.
+    pub fn from_query<'a>(
+        parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, InvalidFilter> {
+        let mut filter = Self::default();
+        let mut room = MAX_FILTER_VALUES;
+        for (name, list) in parameters {
+            let text = |value: &str| Ok(Text::new(value));
+            match name {
+                "kinds" => extend(&mut filter.kinds, list, &mut room, named),
+                "elements" => extend(&mut filter.elements, list, &mut room, named),
+                "labels" => extend(&mut filter.labels, list, &mut room, text),
+                "keys" => extend(&mut filter.keys, list, &mut room, text),
+                "edgeTypes" => extend(&mut filter.edge_types, list, &mut room, text),
+                "ids" => extend(&mut filter.ids, list, &mut room, |id| {
+                    id.parse().map(ElementId).map_err(|_| format!("{id:?} is not an element id"))
+                }),
+                "commits" => (list.to_ascii_lowercase().parse())
+                    .map(|commits| filter.commits = commits)
+                    .map_err(|_| format!("{list:?} is neither true nor false")),
+                "kind" | "element" | "label" | "key" => {
+                    Err(format!("there is no such parameter; it is `{name}s`"))
+                }
+                _ => Ok(()),
+            }
+            .map_err(|cause| InvalidFilter(format!("`{name}`: {cause}")))?;
+        }
+        Ok(filter)
+    }
+}
+
+fn extend<V: Ord>(
+    set: &mut BTreeSet<V>,
+    list: &str,
+    room: &mut usize,
+    parse: impl Fn(&str) -> Result<V, String>,
+) -> Result<(), String> {
+    let mut parts = list.split(',');
+    while let Some(part) = parts.next() {
+        let mut value = part.to_owned();
+        while value.ends_with('\\')
+            && let Some(rest) = parts.next()
+        {
+            value.pop();
+            value.extend([",", rest]);
+        }
+        if !value.is_empty() {
+            *room = (room.checked_sub(1))
+                .ok_or_else(|| format!("a filter takes at most {MAX_FILTER_VALUES} values"))?;
+            set.insert(parse(&value)?);
+        }
+    }
+    Ok(())
+}
+
+fn named<V: DeserializeOwned>(name: &str) -> Result<V, String> {
+    V::deserialize(StrDeserializer::<NameError>::new(name))
+        .map_err(|error| error.to_string().replacen("variant", "value", 1))
+}
+
+impl Filter<Graph> for GraphFilter {
+    fn matches(&self, change: &Change, _: Phase) -> bool {
+        fn allows<V: Ord>(set: &BTreeSet<V>, value: Option<&V>) -> bool {
+            set.is_empty() || value.is_some_and(|value| set.contains(value))
+        }
+        change.facts().is_none_or(|facts| {
+            allows(&self.kinds, Some(&change.kind()))
+                && allows(&self.elements, Some(&facts.element))
+                && allows(&self.ids, Some(&facts.id))
+                && allows(&self.labels, facts.label)
+                && allows(&self.keys, facts.key)
+                && allows(&self.edge_types, facts.edge_type)
+        })
+    }
+
+    fn matches_all(&self) -> bool {
+        let Self { kinds, elements, labels, keys, ids, edge_types, commits: _ } = self;
+        kinds.len() + elements.len() + labels.len() + keys.len() + ids.len() + edge_types.len() == 0
+    }
+
+    fn index_keys(&self) -> Option<Vec<u64>> {
+        if !self.ids.is_empty() {
+            return Some(self.ids.iter().map(index_key).collect());
+        }
+        let texts = [&self.labels, &self.keys, &self.edge_types];
+        Some(texts.into_iter().find(|set| !set.is_empty())?.iter().map(index_key).collect())
+    }
+
+    fn wants_commits(&self) -> bool {
+        self.commits
+    }
+}
+
+pub(super) fn index_keys(change: &Change) -> Option<impl Iterator<Item = u64>> {
+    let facts = change.facts()?;
+    let texts = [facts.label, facts.key, facts.edge_type].into_iter().flatten();
+    Some(texts.map(index_key).chain([index_key(facts.id)]))
+}
+
+/// Keys may collide, since the whole filter is checked afterwards.
+fn index_key(value: impl Hash) -> u64 {
+    foldhash::fast::FixedState::default().hash_one(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::graph::{Reason, Subject};
+
+    fn parse(query: &str) -> Result<GraphFilter, InvalidFilter> {
+        GraphFilter::from_query(query.split('&').filter_map(|pair| pair.split_once('=')))
+    }
+
+    #[test]
+    fn values_repeat_split_and_keep_escaped_commas() {
+        let filter = parse(r"labels=a,b\,c,,d\&labels=e&unknown=1").unwrap();
+        assert_eq!(Vec::from_iter(filter.labels), ["a", "b,c", r"d\", "e"]);
+    }
+
+    #[test]
+    fn errors_name_the_cause() {
+        let too_many = format!("ids={}", "1,".repeat(MAX_FILTER_VALUES + 1));
+        for (query, cause) in [
+            ("kinds=VertexCreated", "`VertexCreated`"),
+            ("elements=node", "`vertex` or `edge`"),
+            ("label=person", "`labels`"),
+            ("ids=1,x", "\"x\""),
+            ("commits=yes", "\"yes\""),
+            (&too_many, "1000"),
+        ] {
+            let error = parse(query).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    fn any_change() -> impl Strategy<Value = Change> {
+        let text = || "[abc]".prop_map(Text::from);
+        (0..3i32, prop::option::of(text()), text(), text(), 0..4u8).prop_map(
+            |(id, label, key, edge_type, kind)| {
+                let (id, edge_type) = (ElementId(id), Some(edge_type));
+                match kind {
+                    0 => Change::VertexCreated { id, label },
+                    1 => Change::EdgeRemoved { id, label, edge_type },
+                    2 => {
+                        let of = Subject { element: Element::Edge, id, label, edge_type };
+                        Change::PropertySet { of, key }
+                    }
+                    _ => Change::Resync(Reason::Trim),
+                }
+            },
+        )
+    }
+
+    proptest! {
+        #[test]
+        fn the_index_finds_every_filter_that_matches(
+            query in "((labels|keys|edgeTypes)=[abc](,[abc])?&|ids=[012]&|elements=edge&){0,3}",
+            change in any_change(),
+        ) {
+            let filter = parse(&query).unwrap();
+            let is_found = match (filter.index_keys(), index_keys(&change)) {
+                (Some(indexed), Some(mut keys)) => keys.any(|key| indexed.contains(&key)),
+                _ => true,
+            };
+            let matches = filter.matches(&change, Phase::Live);
+            prop_assert!(is_found || !matches);
+            prop_assert!(matches || (change.kind() != Kind::Resync && !filter.matches_all()));
+        }
+
+        #[test]
+        fn any_label_can_be_asked_for(label in "(?s).+") {
+            let escaped = label.replace(',', r"\,");
+            let filter = GraphFilter::from_query([("labels", escaped.as_str())]).unwrap();
+            prop_assert_eq!(Vec::from_iter(filter.labels), [label]);
+        }
+    }
+}

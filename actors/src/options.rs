@@ -1,0 +1,107 @@
+//! What a feed is started with, and what a subscriber asks for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Counters, Cursor, Entry, Epoch, Log, Seq, Since, Topic};
+
+/// The limits of a feed. [`crate::Feed::configure`] changes them, for open streams too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// A disabled feed serves nobody, but still keeps events for catch-up.
+    pub enabled: bool,
+    /// Events kept for catch-up.
+    pub buffer_size: usize,
+    /// Events that a subscriber may owe before it overflows.
+    pub subscriber_queue_size: usize,
+    /// Subscribers at one time.
+    pub max_subscribers: usize,
+    /// The longest that a stream stays silent.
+    pub keep_alive: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            buffer_size: 8192,
+            subscriber_queue_size: 1024,
+            max_subscribers: 32,
+            keep_alive: Duration::from_secs(15),
+        }
+    }
+}
+
+/// Where a feed takes over. The default is a new history.
+pub struct Origin<T: Topic> {
+    /// The feed's epoch, and the last event published before it started.
+    pub head: Cursor,
+    /// Earlier epochs of the same history, each with its last event.
+    pub earlier: Vec<Cursor>,
+    /// The latest earlier event that voided the ids that clients hold.
+    pub last_void: Option<Entry<T::Event>>,
+    /// Bare seqs from 1 up to this one also named the events of another history, so they get
+    /// a resync.
+    pub ambiguous_through: Seq,
+}
+
+impl<T: Topic> Default for Origin<T> {
+    fn default() -> Self {
+        let head = Cursor { epoch: Epoch::random(), seq: Seq(0) };
+        Self { head, earlier: Vec::new(), last_void: None, ambiguous_through: Seq(0) }
+    }
+}
+
+/// For [`crate::Feed::start`].
+pub struct Options<T: Topic> {
+    /// Names the feed in log lines.
+    pub name: String,
+    /// Its limits.
+    pub settings: Settings,
+    /// Where it takes over.
+    pub origin: Origin<T>,
+    /// Stored events, for catch-up beyond the buffer.
+    pub log: Option<Arc<dyn Log<T>>>,
+    /// Where it counts what it does. Feeds may share one.
+    pub counters: Arc<Counters>,
+}
+
+impl<T: Topic> Default for Options<T> {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            settings: Settings::default(),
+            origin: Origin::default(),
+            log: None,
+            counters: Arc::default(),
+        }
+    }
+}
+
+/// The form of position markers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Markers {
+    /// Frames with only an `id:`.
+    #[default]
+    Plain,
+    /// `progress` events, for clients that ignore a frame without data.
+    Named,
+}
+
+/// For [`crate::Feed::subscribe`].
+pub struct Request<T: Topic> {
+    /// Which events.
+    pub filter: T::Filter,
+    /// Where to resume; `None` starts with the next event.
+    pub since: Option<Since>,
+    /// The form of position markers.
+    pub markers: Markers,
+    /// Names the subscriber in the status and in log lines.
+    pub label: Option<String>,
+}
+
+impl<T: Topic<Filter: Default>> Default for Request<T> {
+    fn default() -> Self {
+        Self { filter: T::Filter::default(), since: None, markers: Markers::Plain, label: None }
+    }
+}

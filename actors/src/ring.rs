@@ -1,0 +1,141 @@
+//! The newest events, for catch-up.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::segment::{SEGMENT_EVENTS, Segment, Span};
+use crate::{Seq, Topic};
+
+pub(crate) struct Ring<T: Topic> {
+    segments: VecDeque<Arc<Segment<T>>>,
+    /// The segments at the back that are yet to be merged, and the events in them.
+    loose_segments: usize,
+    loose_events: usize,
+    capacity: usize,
+    /// Replay is exact for every position from `floor` to `head`.
+    floor: Seq,
+    head: Seq,
+}
+
+impl<T: Topic> Ring<T> {
+    pub fn new(head: Seq, capacity: usize) -> Self {
+        let segments = VecDeque::new();
+        Self { segments, loose_segments: 0, loose_events: 0, capacity, floor: head, head }
+    }
+
+    pub fn head(&self) -> Seq {
+        self.head
+    }
+
+    pub fn floor(&self) -> Seq {
+        self.floor
+    }
+
+    pub fn resize(&mut self, capacity: usize) {
+        self.capacity = capacity;
+        self.trim();
+    }
+
+    pub fn push(&mut self, segment: Arc<Segment<T>>) {
+        if self.loose_events + segment.entries.len() > SEGMENT_EVENTS {
+            self.merge_loose();
+        }
+        self.head = last_seq(&segment);
+        self.loose_segments += 1;
+        self.loose_events += segment.entries.len();
+        self.segments.push_back(segment);
+        self.trim();
+    }
+
+    /// Every event after `position`, or `None` if the ring can't tell.
+    pub fn after(&self, position: Seq) -> Option<Vec<Span<T>>> {
+        if !(self.floor..=self.head).contains(&position) {
+            return None;
+        }
+        let first = self.segments.partition_point(|segment| last_seq(segment) <= position);
+        let mut spans: Vec<_> = self.segments.range(first..).cloned().map(Span::whole).collect();
+        if let Some(span) = spans.first_mut() {
+            span.range.start = span.entries().partition_point(|entry| entry.seq <= position);
+        }
+        Some(spans)
+    }
+
+    /// Joins small commits into one segment, which every replay can then send without copying.
+    fn merge_loose(&mut self) {
+        if self.loose_segments > 1 {
+            let mut entries = Vec::with_capacity(self.loose_events);
+            for segment in self.segments.drain(self.segments.len() - self.loose_segments..) {
+                entries.extend_from_slice(&segment.entries);
+            }
+            self.segments.push_back(Segment::new(entries));
+        }
+        (self.loose_segments, self.loose_events) = (0, 0);
+    }
+
+    fn trim(&mut self) {
+        self.floor = self.floor.max(self.head.minus(self.capacity));
+        let floor = self.floor;
+        while let Some(oldest) = self.segments.pop_front_if(|segment| last_seq(segment) <= floor) {
+            if self.loose_segments > self.segments.len() {
+                self.loose_segments -= 1;
+                self.loose_events -= oldest.entries.len();
+            }
+        }
+    }
+}
+
+fn last_seq<T: Topic>(segment: &Segment<T>) -> Seq {
+    segment.entries.last().expect("segments aren't empty").seq
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::graph::{Change, ElementId, Graph};
+    use crate::{Batch, Timestamp};
+
+    fn commit(ring: &mut Ring<Graph>, events: usize) {
+        let change = Change::VertexCreated { id: ElementId(0), label: None };
+        let mut batch = Batch::after(ring.head());
+        batch.push(Timestamp(0), std::iter::repeat_n(change, events));
+        batch.into_segments().into_iter().for_each(|segment| ring.push(segment));
+    }
+
+    fn replay(ring: &Ring<Graph>, after: u64) -> Option<Vec<u64>> {
+        let spans = ring.after(Seq(after))?;
+        Some(spans.iter().flat_map(Span::entries).map(|entry| entry.seq.0).collect())
+    }
+
+    #[test]
+    fn growing_does_not_bring_back_what_was_let_go() {
+        let mut ring = Ring::new(Seq(0), 2);
+        (0..5).for_each(|_| commit(&mut ring, 1));
+        ring.resize(100);
+        assert_eq!(replay(&ring, 2), None);
+        assert_eq!(replay(&ring, 3), Some(vec![4, 5]));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+        #[test]
+        fn replay_is_exact_inside_the_window_and_refused_outside(
+            start in 0..100u64,
+            capacity in 1..3000usize,
+            commits in prop::collection::vec(prop_oneof![30 => 1..40usize, 1 => 900..2500usize], 0..200),
+            back in 0..3000u64,
+        ) {
+            let mut ring = Ring::new(Seq(start), capacity);
+            commits.iter().for_each(|events| commit(&mut ring, *events));
+            let head = start + commits.iter().sum::<usize>() as u64;
+            let floor = head.saturating_sub(capacity as u64).max(start);
+            for after in [floor.saturating_sub(1), floor, head.saturating_sub(back), head, head + 1] {
+                let expected = (floor..=head).contains(&after).then(|| (after + 1..=head).collect());
+                prop_assert_eq!(replay(&ring, after), expected);
+            }
+            let held: usize = ring.segments.iter().map(|segment| segment.entries.len()).sum();
+            prop_assert!(held < capacity + SEGMENT_EVENTS);
+        }
+    }
+}

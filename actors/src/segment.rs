@@ -1,0 +1,133 @@
+//! Events in shared, immutable blocks.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{Epoch, Filter, FrameWriter, Phase, Seq, Timestamp, Topic};
+
+/// Events in a segment at most: enough for one large write to a socket, and few enough to
+/// encode without holding up a thread.
+pub(crate) const SEGMENT_EVENTS: usize = 1024;
+
+const USUAL_FRAME_BYTES: usize = 200;
+
+/// An event and its place in the feed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry<E> {
+    /// The event's own number.
+    pub seq: Seq,
+    /// The number of the last event of its transaction.
+    pub commit: Seq,
+    /// When the transaction committed.
+    pub time: Timestamp,
+    /// What happened.
+    pub event: E,
+}
+
+impl<E> Entry<E> {
+    /// An event that is a transaction of its own.
+    pub fn alone(seq: Seq, time: Timestamp, event: E) -> Self {
+        Self { seq, commit: seq, time, event }
+    }
+}
+
+pub(crate) struct Segment<T: Topic> {
+    pub entries: Vec<Entry<T::Event>>,
+    /// Encoded by the first subscriber that needs them, so events nobody reads cost nothing.
+    frames: OnceLock<Frames>,
+}
+
+pub(crate) struct Frames {
+    bytes: Bytes,
+    /// Where each frame starts, and where the last one ends.
+    bounds: Vec<usize>,
+}
+
+impl<T: Topic> Segment<T> {
+    pub fn new(entries: Vec<Entry<T::Event>>) -> Arc<Self> {
+        Arc::new(Self { entries, frames: OnceLock::new() })
+    }
+
+    pub fn frames(&self, epoch: Epoch) -> &Frames {
+        self.frames.get_or_init(|| {
+            let mut out = FrameWriter::new(epoch, self.entries.len() * USUAL_FRAME_BYTES);
+            let mut bounds = Vec::with_capacity(self.entries.len() + 1);
+            bounds.push(0);
+            for entry in &self.entries {
+                T::encode(entry, &mut out);
+                bounds.push(out.bytes.len());
+            }
+            Frames { bytes: out.bytes.into(), bounds }
+        })
+    }
+}
+
+impl Frames {
+    pub fn get(&self, events: Range<usize>) -> &[u8] {
+        &self.bytes[self.bounds[events.start]..self.bounds[events.end]]
+    }
+
+    pub fn share(&self, events: Range<usize>) -> Bytes {
+        self.bytes.slice_ref(self.get(events))
+    }
+
+    /// The first of `events` whose frames fit in `bytes`, but at least one.
+    pub fn fitting(&self, events: Range<usize>, bytes: usize) -> Range<usize> {
+        let limit = self.bounds[events.start] + bytes;
+        let ends = &self.bounds[events.start + 1..=events.end];
+        events.start..events.start + ends.partition_point(|end| *end <= limit).max(1)
+    }
+}
+
+/// Neighbouring events of one segment. Never empty.
+pub(crate) struct Span<T: Topic> {
+    pub segment: Arc<Segment<T>>,
+    pub range: Range<usize>,
+}
+
+impl<T: Topic> Clone for Span<T> {
+    fn clone(&self) -> Self {
+        Self { segment: self.segment.clone(), range: self.range.clone() }
+    }
+}
+
+impl<T: Topic> Span<T> {
+    pub fn whole(segment: Arc<Segment<T>>) -> Self {
+        Self { range: 0..segment.entries.len(), segment }
+    }
+
+    /// The entries as one span, or as none if there are none.
+    pub fn of(entries: Vec<Entry<T::Event>>) -> Vec<Self> {
+        if entries.is_empty() { Vec::new() } else { vec![Self::whole(Segment::new(entries))] }
+    }
+
+    pub fn entries(&self) -> &[Entry<T::Event>] {
+        &self.segment.entries[self.range.clone()]
+    }
+
+    /// Takes in the event at `index` of `segment` if it is the next one.
+    pub fn grow(&mut self, segment: &Arc<Segment<T>>, index: usize) -> bool {
+        let is_next = self.range.end == index && Arc::ptr_eq(&self.segment, segment);
+        self.range.end += usize::from(is_next);
+        is_next
+    }
+
+    /// The parts of `spans` that the filter lets through.
+    pub fn matching(spans: Vec<Self>, filter: &T::Filter, phase: Phase) -> Vec<Self> {
+        if filter.matches_all() {
+            return spans;
+        }
+        let mut kept: Vec<Self> = Vec::new();
+        for Span { segment, range } in spans {
+            for index in range.filter(|i| filter.matches(&segment.entries[*i].event, phase)) {
+                if !kept.last_mut().is_some_and(|last| last.grow(&segment, index)) {
+                    kept.push(Self { segment: segment.clone(), range: index..index + 1 });
+                }
+            }
+        }
+        kept
+    }
+}

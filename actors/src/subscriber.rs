@@ -1,0 +1,134 @@
+//! The actor behind one connection.
+//!
+//! It is *synced* while a relay holds its [`Link`] and sends it runs. It is *unsynced* while it
+//! holds the link itself: after an overflow, or between pages of the log. It then waits until
+//! all that it has is sent, and asks the `FeedActor` what comes next.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+
+use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
+
+use crate::feed_actor::{Command, FeedActor, Join};
+use crate::history::Start;
+use crate::outbox::{Item, Outbox};
+use crate::relay::RelayHandle;
+use crate::run::Run;
+use crate::seat::Link;
+use crate::segment::Span;
+use crate::{Closing, Gap, Log, Phase, Seq, Topic};
+
+pub(crate) enum Instruction<T: Topic> {
+    /// A relay serves the subscriber from the end of this replay on.
+    Attached(Run<T>),
+    Deliver(Run<T>),
+    Marker(Seq),
+    Heartbeat,
+    /// The subscriber was too slow, and has been sent nothing past `after`.
+    Overflow { link: Link<T>, after: Seq },
+    ReadLog { link: Link<T>, log: Arc<dyn Log<T>>, after: Seq, head: Seq },
+    Close(Closing),
+}
+
+impl<T: Topic> Message for Instruction<T> {
+    type Result = ();
+}
+
+pub(crate) struct SubscriberActor<T: Topic> {
+    pub outbox: Rc<RefCell<Outbox<T>>>,
+    pub feed: Addr<FeedActor<T>>,
+    pub relay: Arc<RelayHandle<T>>,
+    pub phase: Phase,
+}
+
+impl<T: Topic> Actor for SubscriberActor<T> {
+    type Context = Context<Self>;
+}
+
+impl<T: Topic> Handler<Instruction<T>> for SubscriberActor<T> {
+    type Result = ();
+
+    fn handle(&mut self, instruction: Instruction<T>, context: &mut Context<Self>) {
+        match instruction {
+            Instruction::Attached(replay) => {
+                self.push(Item::Events(replay));
+                if self.phase == Phase::Replay {
+                    self.phase = Phase::Live;
+                    self.push(Item::CaughtUp);
+                }
+            }
+            Instruction::Deliver(run) => self.push(Item::Events(run)),
+            Instruction::Marker(position) => self.push(Item::Marker(position)),
+            Instruction::Heartbeat => self.push(Item::Heartbeat),
+            Instruction::Close(closing) => self.push(Item::End(closing)),
+            Instruction::Overflow { link, after } => {
+                let start = match T::RESYNC {
+                    Some(_) => Start::Skipped(after, Gap::Overflow),
+                    None => Start::After(after),
+                };
+                self.rejoin(async move { Some((link, start)) }, context);
+            }
+            Instruction::ReadLog { link, log, after, head } => {
+                let page = read_page(link, log, after..head, self.phase, self.outbox.clone());
+                self.rejoin(page, context);
+            }
+        }
+    }
+}
+
+impl<T: Topic> SubscriberActor<T> {
+    fn push(&self, item: Item<T>) {
+        self.outbox.borrow_mut().push(item);
+    }
+
+    /// Joins the feed again at the position that `step` gives, once the outbox is empty. So a
+    /// resync covers all that is lost until it is really sent, and the log is read no faster
+    /// than the client reads.
+    fn rejoin(
+        &self,
+        step: impl Future<Output = Option<(Link<T>, Start)>> + 'static,
+        context: &mut Context<Self>,
+    ) {
+        let (outbox, feed) = (self.outbox.clone(), self.feed.clone());
+        let (relay, phase) = (self.relay.sender(), self.phase);
+        let rejoin = async move {
+            let Some((link, start)) = step.await else { return };
+            // No waker is needed: the subscription polls this actor whenever the outbox empties.
+            poll_fn(|_| if outbox.borrow().is_empty() { Poll::Ready(()) } else { Poll::Pending })
+                .await;
+            feed.do_send(Command::Rejoin(Join { link, start, phase, relay }));
+        };
+        context.wait(rejoin.into_actor(self));
+    }
+}
+
+/// Queues the next page of the log. On an error the link is dropped, which closes the stream.
+async fn read_page<T: Topic>(
+    link: Link<T>,
+    log: Arc<dyn Log<T>>,
+    missing: std::ops::Range<Seq>,
+    phase: Phase,
+    outbox: Rc<RefCell<Outbox<T>>>,
+) -> Option<(Link<T>, Start)> {
+    link.seat.progress.lock().detached_at = Some(missing.start);
+    let page = match log.read(missing.start, missing.end, &link.seat.filter).await {
+        Ok(Some(page)) => page,
+        Ok(None) => return Some((link, Start::Skipped(missing.start, Gap::OutOfRange))),
+        Err(error) => {
+            tracing::error!(%error, "a subscriber's replay could not read the log");
+            return None;
+        }
+    };
+    let spans = Span::matching(Span::of(page.entries), &*link.seat.filter, phase);
+    let run = Run::new(spans, page.through);
+    {
+        let mut progress = link.seat.progress.lock();
+        progress.backlog.accept_replay(run.events);
+        progress.detached_at = Some(page.through);
+    }
+    outbox.borrow_mut().push(Item::Events(run));
+    Some((link, Start::After(page.through)))
+}
