@@ -30,7 +30,8 @@ impl<T: Topic> Batch<T> {
         }
     }
 
-    pub(crate) fn push_entry(&mut self, entry: Entry<T::Event>) {
+    /// Adds one numbered event. The batch must end with the last event of a transaction.
+    pub fn push_entry(&mut self, entry: Entry<T::Event>) {
         if self.open.len() == SEGMENT_EVENTS {
             self.full.push(Segment::new(mem::take(&mut self.open)));
         }

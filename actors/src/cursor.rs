@@ -11,6 +11,9 @@ use uuid::Uuid;
 pub struct Epoch(Uuid);
 
 impl Epoch {
+    /// For a feed whose positions are bare seqs.
+    pub const NONE: Self = Self(Uuid::nil());
+
     /// An epoch that no feed has had.
     pub fn random() -> Self {
         Self(Uuid::new_v4())

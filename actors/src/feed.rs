@@ -181,6 +181,11 @@ impl<T: Topic> Feed<T> {
         self.address().do_send(Command::Close);
     }
 
+    /// Ends every stream, after the events published so far. The feed goes on.
+    pub fn disconnect(&self, closing: Closing) {
+        self.address().do_send(Command::Disconnect(closing));
+    }
+
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.
     pub fn closed(&self) -> Option<Closing> {
         self.0.identity.closed.get().copied()

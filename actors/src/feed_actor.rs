@@ -39,6 +39,7 @@ pub(crate) enum Command<T: Topic> {
     Locate(Start, Answer<(Source<T>, Seq)>),
     Report(Answer<Status<T>>),
     Configure(Settings),
+    Disconnect(Closing),
     /// The namespace was dropped, or the server is shutting down.
     Close,
     #[cfg(feature = "fault-injection")]
@@ -84,6 +85,7 @@ impl<T: Topic> Handler<Command<T>> for FeedActor<T> {
             }
             Command::Report(answer) => drop(answer.send(Ok(self.status()))),
             Command::Configure(settings) => self.configure(settings),
+            Command::Disconnect(closing) => self.evict(0, closing),
             Command::Close => context.stop(),
             #[cfg(feature = "fault-injection")]
             Command::Crash => panic!("a fault was injected"),
@@ -189,6 +191,7 @@ impl<T: Topic> FeedActor<T> {
     fn status(&self) -> Status<T> {
         let head = self.history.head();
         Status {
+            enabled: self.settings.enabled,
             head: Cursor { epoch: self.identity.epoch, seq: head },
             oldest: self.history.oldest(),
             subscribers: self.seats.values().map(|seat| seat.status(head)).collect(),

@@ -21,8 +21,14 @@ pub(crate) enum Start {
 /// What a reader needs next.
 pub(crate) enum Source<T: Topic> {
     /// These events, which end at the head. They are a gap's resync if `gap` is set.
-    Memory { spans: Vec<Span<T>>, gap: Option<Gap> },
-    Log { log: Arc<dyn Log<T>>, after: Seq },
+    Memory {
+        spans: Vec<Span<T>>,
+        gap: Option<Gap>,
+    },
+    Log {
+        log: Arc<dyn Log<T>>,
+        after: Seq,
+    },
 }
 
 pub(crate) struct History<T: Topic> {

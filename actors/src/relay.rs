@@ -39,7 +39,12 @@ pub(crate) struct Dispatch<T: Topic> {
 pub(crate) enum RelayMessage<T: Topic> {
     Publish(Arc<Dispatch<T>>),
     /// `replay` is unfiltered, and ends at `head`.
-    Attach { link: Link<T>, replay: Vec<Span<T>>, phase: Phase, head: Seq },
+    Attach {
+        link: Link<T>,
+        replay: Vec<Span<T>>,
+        phase: Phase,
+        head: Seq,
+    },
     Configure(Settings),
     /// Ends the streams whose seats are marked as closing, after what they are owed.
     Sweep,
@@ -250,8 +255,12 @@ impl<T: Topic> Relay<T> {
     fn sweep(&mut self) {
         self.serve(usize::MAX);
         let is_closing = |member: &Member<T>| member.link.seat.closing.get().is_some();
-        let closing: Vec<_> =
-            self.members.iter().filter(|(_, member)| is_closing(member)).map(|(id, _)| *id).collect();
+        let closing: Vec<_> = self
+            .members
+            .iter()
+            .filter(|(_, member)| is_closing(member))
+            .map(|(id, _)| *id)
+            .collect();
         for id in closing {
             if let Some(member) = self.detach(id) {
                 // The closing marker then names the head.

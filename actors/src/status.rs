@@ -7,6 +7,8 @@ use crate::{Cursor, Gap, Seq, Topic};
 
 /// A feed at one moment.
 pub struct Status<T: Topic> {
+    /// Whether it takes subscribers.
+    pub enabled: bool,
     /// The position of the newest event.
     pub head: Cursor,
     /// The oldest event that can be replayed; one past the head if there is none.

@@ -28,8 +28,16 @@ pub(crate) enum Instruction<T: Topic> {
     Marker(Seq),
     Heartbeat,
     /// The subscriber was too slow, and has been sent nothing past `after`.
-    Overflow { link: Link<T>, after: Seq },
-    ReadLog { link: Link<T>, log: Arc<dyn Log<T>>, after: Seq, head: Seq },
+    Overflow {
+        link: Link<T>,
+        after: Seq,
+    },
+    ReadLog {
+        link: Link<T>,
+        log: Arc<dyn Log<T>>,
+        after: Seq,
+        head: Seq,
+    },
     Close(Closing),
 }
 

@@ -18,7 +18,7 @@ use crate::outbox::{Outbox, Output};
 use crate::relay::{RelayHandle, RelayMessage};
 use crate::seat::{Link, Seat};
 use crate::subscriber::SubscriberActor;
-use crate::{Closing, Feed, Markers, Phase, Request, Topic};
+use crate::{Closing, Feed, Markers, Phase, Request, Seq, Topic};
 
 /// After this many bytes in a row, other tasks on the thread get a turn.
 const BYTES_PER_TURN: usize = 256 * 1024;
@@ -91,12 +91,14 @@ impl<T: Topic> Subscription<T> {
         (*self, _) = Self::open(&self.feed, request, start, start, phase);
     }
 
-    /// Discards the stream up to its first event, to learn that there is one.
-    pub async fn wait_for_event(&mut self) -> Result<(), Closing> {
+    /// Discards the stream up to its first event, to learn that there is one. Meanwhile it moves
+    /// `position` over the events that don't match.
+    pub async fn wait_for_event(&mut self, position: &mut Seq) -> Result<(), Closing> {
         while let Some(output) = poll_fn(|context| self.poll_output(context)).await {
             if output.events > 0 {
                 return Ok(());
             }
+            *position = self.outbox.borrow().position.unwrap_or(*position);
         }
         Err(self.outbox.borrow().ended.unwrap_or(Closing::FAULTED))
     }

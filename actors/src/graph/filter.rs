@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
 
 use serde::Serialize;
-use serde::de::value::{Error as NameError, StrDeserializer};
 use serde::de::DeserializeOwned;
+use serde::de::value::{Error as NameError, StrDeserializer};
 
 use super::{Change, Element, ElementId, Graph, Kind, Text};
 use crate::{Filter, Phase};

@@ -1,0 +1,185 @@
+//! What a credential grants, and what a route needs.
+
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, SystemTime};
+
+use graphfeed_actors::Closing;
+use graphfeed_actors::graph::Text;
+use serde::{Deserialize, Serialize};
+
+use crate::audit::{Lanes, Profile};
+use crate::config::Access;
+use crate::problem::{Problem, Result};
+
+pub const ACCESS_ENDED: Closing = Closing {
+    title: "Unauthorized",
+    status: 401,
+    detail: "The stream's credential has expired or was removed.",
+};
+
+/// What a route asks of its caller.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    Nothing,
+    /// Any valid credential.
+    Credential,
+    /// This access. The route itself limits what it shows to the caller's scope.
+    Level(Access),
+    /// This access, with the route's namespace in scope.
+    Namespace(Access),
+    /// Read access by key or token, and not by cookie.
+    SignIn,
+    /// Admin of every namespace.
+    Operator,
+}
+
+#[derive(Clone)]
+pub struct Caller {
+    pub(super) grant: Arc<Grant>,
+    /// A session cookie only ever reads.
+    pub is_session: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Grant {
+    #[serde(skip)]
+    pub proof: Proof,
+    /// The audit log's `credential`.
+    pub credential: Option<Text>,
+    pub label: Option<String>,
+    pub access: Option<Access>,
+    pub namespaces: Vec<String>,
+    pub profiles: Vec<String>,
+    /// `Security.ApiKey`, or no authentication at all.
+    pub opens_everything: bool,
+}
+
+/// What must still hold for the grant to stand.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Proof {
+    #[default]
+    AuthenticationIsOff,
+    Key {
+        digest: [u8; 32],
+    },
+    Token {
+        signer: [u8; 32],
+        expires: u64,
+    },
+}
+
+impl Grant {
+    pub fn everything(proof: Proof, credential: Option<Text>, label: Option<String>) -> Self {
+        let (access, all) = (Some(Access::Admin), vec!["*".to_owned()]);
+        Self {
+            proof,
+            credential,
+            label,
+            access,
+            namespaces: all.clone(),
+            profiles: all,
+            opens_everything: true,
+        }
+    }
+}
+
+impl Caller {
+    /// Whoever calls while authentication is off.
+    pub fn anyone() -> Self {
+        static GRANT: LazyLock<Arc<Grant>> =
+            LazyLock::new(|| Arc::new(Grant::everything(Proof::AuthenticationIsOff, None, None)));
+        Self { grant: GRANT.clone(), is_session: false }
+    }
+
+    /// `namespace` matters only to [`Need::Namespace`].
+    pub fn check(&self, need: Need, namespace: &str) -> Result<()> {
+        match need {
+            Need::Nothing | Need::Credential => Ok(()),
+            Need::Level(access) => self.check_level(access),
+            Need::SignIn if self.is_session => {
+                Err(Problem::forbidden("A session can't start another. Send the key or token."))
+            }
+            Need::SignIn => self.check_level(Access::Read),
+            Need::Namespace(access) if self.sees(namespace) => self.check_level(access),
+            Need::Namespace(_) => Err(Problem::forbidden(format!(
+                "The namespace {namespace:?} is outside this credential's scope."
+            ))),
+            Need::Operator if self.sees("*") => self.check_level(Access::Admin),
+            Need::Operator => {
+                Err(Problem::forbidden("This needs an admin of all namespaces (`*`)."))
+            }
+        }
+    }
+
+    fn check_level(&self, needed: Access) -> Result<()> {
+        use Access::{Admin, Peer, Read, Write};
+        if self.is_session && needed != Read {
+            return Err(Problem::forbidden("A session cookie only reads. Send the key or token."));
+        }
+        match (self.grant.access, needed) {
+            _ if self.grant.opens_everything => Ok(()),
+            (Some(Read | Write | Admin), Read) | (Some(Write | Admin), Write) => Ok(()),
+            (Some(Admin), Admin) | (Some(Peer), Peer) => Ok(()),
+            _ => Err(Problem::forbidden(format!("This needs `{}` access.", needed.name()))),
+        }
+    }
+
+    pub fn sees(&self, namespace: &str) -> bool {
+        includes(&self.grant.namespaces, namespace)
+    }
+
+    /// Showing them is a read, so an admin's session may.
+    pub fn sees_subscribers(&self) -> bool {
+        self.grant.access == Some(Access::Admin)
+    }
+
+    pub fn may_act_as(&self, profile: &str) -> bool {
+        includes(&self.grant.profiles, profile)
+    }
+
+    /// The audit profile that the request acts as.
+    pub fn profile(&self, lanes: &Lanes, named: Option<&str>) -> Result<Arc<Profile>> {
+        let default = lanes.default_profile.as_deref().filter(|name| self.may_act_as(name));
+        let name = match (named.or(default), &self.grant.profiles[..]) {
+            (Some(name), _) => name,
+            (None, []) => return Err(Problem::forbidden("This credential has no audit profile.")),
+            (None, [only]) if only != "*" => only,
+            (None, _) => {
+                return Err(Problem::invalid(
+                    "There is no default profile to use. Name an `agent_profile`.",
+                ));
+            }
+        };
+        if !self.may_act_as(name) {
+            return Err(Problem::forbidden(format!(
+                "The profile {name:?} is outside this credential's scope."
+            )));
+        }
+        let unknown =
+            || Problem::new(400, "Unknown agent profile", format!("There is no profile {name:?}."));
+        lanes.profile(name).cloned().ok_or_else(unknown)
+    }
+
+    pub fn credential(&self) -> Option<Text> {
+        self.grant.credential.clone()
+    }
+
+    pub fn label(&self) -> Option<String> {
+        self.grant.label.clone()
+    }
+
+    pub fn access(&self) -> Option<Access> {
+        self.grant.access
+    }
+
+    /// `None` if the credential doesn't expire.
+    pub fn time_left(&self) -> Option<Duration> {
+        let Proof::Token { expires, .. } = self.grant.proof else { return None };
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Some(Duration::from_secs(expires).saturating_sub(now))
+    }
+}
+
+fn includes(scope: &[String], name: &str) -> bool {
+    scope.iter().any(|entry| entry == "*" || entry == name)
+}

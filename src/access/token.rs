@@ -1,0 +1,137 @@
+//! JSON Web Tokens.
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, JwkSet, PublicKeyUse};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use smol_str::format_smolstr;
+
+use super::caller::{Grant, Proof};
+use super::policy::Refusal;
+use crate::config::{Access, Security};
+
+/// The keys that tokens may be signed with.
+pub struct Signers(Vec<Signer>);
+
+struct Signer {
+    /// Each key has one algorithm, so a token can't choose a weaker reading of it.
+    algorithm: Algorithm,
+    key_id: Option<String>,
+    key: DecodingKey,
+    /// Covers the issuer and audience too, so a change to any of them ends the key's grants.
+    fingerprint: [u8; 32],
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    exp: f64,
+    sub: Option<String>,
+    access: Option<Access>,
+    namespaces: Option<Names>,
+    profiles: Option<Names>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a name or an array of names")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Signers {
+    pub fn new(security: &Security, key_set: Option<&JwkSet>) -> Self {
+        let signer = |algorithm, key_id, key, material: &str| {
+            let bound = serde_json::json!([material, security.jwt_issuer, security.jwt_audience]);
+            Signer { algorithm, key_id, key, fingerprint: Sha256::digest(bound.to_string()).into() }
+        };
+        let shared = security.jwt_secret.iter().filter_map(|secret| {
+            let key = DecodingKey::from_secret(secret.reveal().as_bytes()).ok()?;
+            Some(signer(Algorithm::HS256, None, key, secret.reveal()))
+        });
+        let published = key_set.iter().flat_map(|set| &set.keys).filter_map(|jwk| {
+            let algorithm = match (&jwk.algorithm, &jwk.common.public_key_use) {
+                (_, Some(PublicKeyUse::Encryption)) => return None,
+                (AlgorithmParameters::RSA(_), _) => Algorithm::RS256,
+                (AlgorithmParameters::EllipticCurve(_), _) => Algorithm::ES256,
+                _ => return None,
+            };
+            let (key, material) =
+                (DecodingKey::from_jwk(jwk).ok()?, serde_json::json!(jwk.algorithm));
+            Some(signer(algorithm, jwk.common.key_id.clone(), key, &material.to_string()))
+        });
+        Self(shared.chain(published).collect())
+    }
+
+    pub fn fingerprints(&self) -> impl Iterator<Item = [u8; 32]> {
+        self.0.iter().map(|signer| signer.fingerprint)
+    }
+
+    /// Checks all but the expiry, which the grant carries.
+    pub(super) fn verify(&self, token: &str, security: &Security) -> Result<Grant, Refusal> {
+        let refuse = |detail: &str| Refusal { detail: detail.into(), may_need_new_keys: false };
+        let header =
+            jsonwebtoken::decode_header(token).map_err(|_| refuse("The key is not valid."))?;
+        let validation = validation(header.alg, security);
+        let fits = |signer: &&Signer| {
+            signer.algorithm == header.alg
+                && (signer.key_id.is_none() || header.kid.is_none() || signer.key_id == header.kid)
+        };
+        for signer in self.0.iter().filter(fits) {
+            match jsonwebtoken::decode::<Claims>(token, &signer.key, &validation) {
+                Ok(token) => return Ok(token.claims.into_grant(signer.fingerprint)),
+                Err(error) if *error.kind() == ErrorKind::InvalidSignature => {}
+                Err(error) => return Err(refuse(&format!("The token is not valid: {error}."))),
+            }
+        }
+        let is_published = matches!(header.alg, Algorithm::RS256 | Algorithm::ES256);
+        let may_need_new_keys = is_published && security.jwks_url.is_some();
+        Err(Refusal { may_need_new_keys, ..refuse("The token isn't signed with a known key.") })
+    }
+}
+
+fn validation(algorithm: Algorithm, security: &Security) -> Validation {
+    let mut validation = Validation::new(algorithm);
+    // The default leeway stays for `nbf`, since the issuer's clock may be a little ahead.
+    (validation.validate_exp, validation.validate_nbf) = (false, true);
+    validation.validate_aud = security.jwt_audience.is_some();
+    if let Some(issuer) = &security.jwt_issuer {
+        validation.set_issuer(&[issuer]);
+        validation.required_spec_claims.insert("iss".into());
+    }
+    if let Some(audience) = &security.jwt_audience {
+        validation.set_audience(&[audience]);
+        validation.required_spec_claims.insert("aud".into());
+    }
+    validation
+}
+
+impl Claims {
+    fn into_grant(self, signer: [u8; 32]) -> Grant {
+        let names = |claim| match claim {
+            Some(Names::One(name)) => vec![name],
+            Some(Names::Many(names)) => names,
+            None => Vec::new(),
+        };
+        Grant {
+            proof: Proof::Token { signer, expires: self.exp as u64 },
+            credential: Some(format_smolstr!("oauth:{}", self.sub.as_deref().unwrap_or_default())),
+            label: self.sub,
+            access: self.access,
+            namespaces: names(self.namespaces),
+            profiles: names(self.profiles),
+            opens_everything: false,
+        }
+    }
+}
+
+/// Skips the keys that it can't read, so that one of a new kind doesn't void the rest.
+pub fn parse_key_set(text: &str) -> anyhow::Result<JwkSet> {
+    #[derive(Deserialize)]
+    struct AnyKeys {
+        keys: Vec<serde_json::Value>,
+    }
+
+    let keys = serde_json::from_str::<AnyKeys>(text)?.keys.into_iter();
+    Ok(JwkSet { keys: keys.filter_map(|key| serde_json::from_value::<Jwk>(key).ok()).collect() })
+}

@@ -1,0 +1,158 @@
+//! The parts of a server, and their life together: opening, reloading and stopping.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use graphfeed_actors::{Closing, Counters};
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+use uuid::Uuid;
+
+use crate::access::Gate;
+use crate::audit::{AuditLog, Lanes, Peers};
+use crate::config::{ConfigError, Settings};
+use crate::limits;
+use crate::metrics::{FeedTotals, Metrics};
+use crate::namespaces::{Catalog, Context};
+use crate::storage::{self, Store};
+
+/// RFC 7518 asks for an HS256 key as long as the hash.
+const SAFE_JWT_SECRET_BYTES: usize = 32;
+
+/// A whole server but its listener. [`Graphfeed::routes`] mounts it in an actix-web app.
+pub struct Graphfeed {
+    pub(crate) store: Arc<Store>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) audit: Arc<AuditLog>,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) metrics: Arc<Metrics>,
+    /// A permit for each byte of large request bodies.
+    pub(crate) body_bytes: Arc<Semaphore>,
+    settings: watch::Sender<Arc<Settings>>,
+    graph_counters: Arc<Counters>,
+    peers: Peers,
+    chores: parking_lot::Mutex<JoinSet<()>>,
+}
+
+impl Graphfeed {
+    /// Opens the stored data. It must be called in an actix `System`.
+    pub async fn open(settings: Settings) -> anyhow::Result<Arc<Self>> {
+        let lanes = Self::check(&settings)?;
+        let place = settings.durability.directory.display().to_string();
+        Self::assemble(settings, lanes)
+            .await
+            .with_context(|| format!("can't open the data in {place}"))
+    }
+
+    async fn assemble(settings: Settings, lanes: Lanes) -> anyhow::Result<Arc<Self>> {
+        let is_logged = !settings.durability.volatile;
+        let store = Arc::new(open_store(&settings)?);
+        let audit = Arc::new(AuditLog::open(store.clone(), &settings.audit, lanes).await?);
+        let secret =
+            [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
+        let gate = Arc::new(Gate::new(
+            &settings.security,
+            &store.constant("session_secret", secret).await?,
+        ));
+
+        let (metrics, graph_counters) = (Arc::<Metrics>::default(), Arc::<Counters>::default());
+        let settings = watch::Sender::new(Arc::new(settings));
+        let catalog = Catalog::open(Arc::new(Context {
+            store: store.clone(),
+            audit: audit.clone(),
+            settings: settings.subscribe(),
+            is_logged,
+            counters: graph_counters.clone(),
+            metrics: metrics.clone(),
+            is_stopping: false.into(),
+        }))
+        .await?;
+
+        let peers = Peers::default();
+        peers.configure(&settings.borrow().audit.peers, &audit);
+        let mut chores = JoinSet::new();
+        chores.spawn_local(store.clone().run_janitor());
+        chores.spawn_local(audit.clone().run_retries());
+        chores.spawn_local(gate.clone().run_key_refresh());
+        let (chores, body_bytes) =
+            (chores.into(), Arc::new(Semaphore::new(limits::BODY_BYTES_IN_FLIGHT)));
+        Ok(Arc::new(Self {
+            store,
+            catalog,
+            audit,
+            gate,
+            metrics,
+            body_bytes,
+            settings,
+            graph_counters,
+            peers,
+            chores,
+        }))
+    }
+
+    /// All that a start or a reload checks, with no effect.
+    pub(crate) fn check(settings: &Settings) -> Result<Lanes, ConfigError> {
+        settings.validate()?;
+        let secret = settings.security.jwt_secret.as_ref();
+        if secret.is_some_and(|secret| secret.reveal().len() < SAFE_JWT_SECRET_BYTES) {
+            tracing::warn!("Security.JwtSecret is shorter than 32 bytes, so it could be guessed");
+        }
+        Lanes::new(&settings.audit)
+    }
+
+    /// Applies new settings, also to open streams. Invalid ones change nothing.
+    pub fn reconfigure(&self, mut settings: Settings) -> Result<(), ConfigError> {
+        let lanes = Self::check(&settings)?;
+        for section in settings.keep_fixed_sections(&self.settings.borrow()) {
+            tracing::warn!("the changes in [{section}] need a restart");
+        }
+        if self.gate.policy().is_on && !settings.security.has_credentials() {
+            tracing::warn!(
+                "no credential is left, so every request is refused until there is one, or a restart"
+            );
+        }
+        let settings = Arc::new(settings);
+        self.settings.send_replace(settings.clone());
+        self.catalog.apply_settings();
+        self.audit.configure(&settings.audit, lanes);
+        self.peers.configure(&settings.audit.peers, &self.audit);
+        // Last, since it is what makes open streams look at the lanes again.
+        self.gate.configure(&settings.security);
+        Ok(())
+    }
+
+    /// Ends all streams. Call it before stopping the HTTP server, which would wait for them.
+    pub fn close_streams(&self) {
+        self.catalog.close_feeds();
+        self.audit.feed().close(Closing::SHUTTING_DOWN);
+    }
+
+    /// Stops the background work, and lets go of the stored data.
+    pub async fn close(&self) {
+        self.close_streams();
+        self.peers.configure(&[], &self.audit);
+        self.chores.lock().abort_all();
+        self.store.close().await;
+    }
+
+    pub(crate) async fn render_metrics(&self) -> String {
+        let namespaces = self.catalog.all();
+        let feeds: Vec<_> =
+            namespaces.iter().filter_map(|namespace| namespace.started_feed()).collect();
+        let graph = futures_util::future::join_all(feeds.iter().map(|feed| feed.status())).await;
+        let graph: Vec<_> = graph.into_iter().flatten().collect();
+        let audit = Vec::from_iter(self.audit.feed().status().await);
+        self.metrics.render(
+            namespaces.len(),
+            &FeedTotals::new("graph", &self.graph_counters, &graph),
+            &FeedTotals::new("audit", &self.audit.counters, &audit),
+        )
+    }
+}
+
+fn open_store(settings: &Settings) -> storage::Result<Store> {
+    match &settings.durability {
+        durability if durability.volatile => Store::in_memory(),
+        durability => Store::open_directory(&durability.directory),
+    }
+}

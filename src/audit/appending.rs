@@ -1,0 +1,120 @@
+//! Adds events to the audit log as part of a storage transaction.
+//!
+//! A few events are inserted by the transaction itself. Many would hold up every other commit, so
+//! they are staged in an outbox, which the transaction only marks as committed. The outbox is
+//! then moved to the log a slice at a time, and again after a crash; ids make that repeatable.
+
+use std::sync::Arc;
+
+use graphfeed_actors::Timestamp;
+
+use super::Content;
+use super::event::EventId;
+use crate::storage::audit::{self, NewRow};
+use crate::storage::images::{Image, Kind, Staging};
+use crate::storage::logs::LogId;
+use crate::storage::{Result, Statement, Store, decode, encode};
+
+const SLICE_EVENTS: usize = 512;
+const SLICE_BYTES: usize = 256 << 10;
+
+pub struct Appending {
+    origin: Arc<str>,
+    time: Timestamp,
+    timestamp: Option<String>,
+    /// Full slices, encoded for the outbox.
+    slices: Vec<Vec<u8>>,
+    rows: Vec<NewRow>,
+    row_bytes: usize,
+}
+
+/// Keep it until the statements have committed.
+pub enum Staged<'a> {
+    Nothing,
+    Rows,
+    Outbox(Staging<'a>),
+}
+
+/// What [`super::AuditLog::deliver`] has left to do after the commit.
+#[must_use]
+pub enum Appended {
+    Nothing,
+    Rows,
+    Outbox(Image),
+}
+
+impl Appending {
+    pub(super) fn new(origin: Arc<str>, time: Timestamp) -> Self {
+        Self { origin, time, timestamp: None, slices: Vec::new(), rows: Vec::new(), row_bytes: 0 }
+    }
+
+    /// Adds an event of this server, and returns its id.
+    pub fn add_own(&mut self, id: Option<EventId>, content: Content) -> String {
+        let id = id.unwrap_or_else(EventId::generate);
+        let timestamp = self.timestamp.get_or_insert_with(|| self.time.to_rfc3339());
+        let row = content.into_row(id.clone(), &self.origin, timestamp);
+        self.add(row);
+        id.0
+    }
+
+    pub fn add(&mut self, row: NewRow) {
+        if self.rows.len() == SLICE_EVENTS || self.row_bytes >= SLICE_BYTES {
+            self.slices.push(encode(&self.rows));
+            self.rows.clear();
+            self.row_bytes = 0;
+        }
+        self.row_bytes += row.body.len();
+        self.rows.push(row);
+    }
+
+    /// Adds to `statements` what commits the events.
+    pub async fn stage<'a>(
+        self,
+        store: &'a Store,
+        statements: &mut Vec<Statement>,
+    ) -> Result<Staged<'a>> {
+        if self.rows.is_empty() {
+            return Ok(Staged::Nothing);
+        }
+        if self.slices.is_empty() {
+            statements.extend(audit::append(self.rows));
+            return Ok(Staged::Rows);
+        }
+        let mut outbox = store.stage_image(LogId::AUDIT, Vec::new()).await?;
+        for slice in self.slices.into_iter().chain([encode(&self.rows)]) {
+            outbox.add(slice).await?;
+        }
+        statements.push(outbox.completion(Kind::Outbox, 0));
+        Ok(Staged::Outbox(outbox))
+    }
+}
+
+impl Staged<'_> {
+    pub fn committed(self) -> Appended {
+        match self {
+            Self::Nothing => Appended::Nothing,
+            Self::Rows => Appended::Rows,
+            Self::Outbox(outbox) => Appended::Outbox(outbox.image().clone()),
+        }
+    }
+}
+
+/// `moved` is awaited after each slice.
+pub(super) async fn empty_outbox(
+    store: &Store,
+    outbox: &Image,
+    moved: impl AsyncFn() -> Result<()>,
+) -> Result<()> {
+    let mut done = 0;
+    loop {
+        let slices = store.image_page(outbox, done).await?;
+        if slices.is_empty() {
+            return store.discard_image(Kind::Outbox, LogId::AUDIT, outbox.id).await.map(drop);
+        }
+        done += slices.len();
+        for slice in slices {
+            store.commit(audit::append(decode(&slice)?).collect()).await?;
+            moved().await?;
+        }
+    }
+}

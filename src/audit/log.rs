@@ -1,0 +1,235 @@
+//! Appending to the audit log, reading it, and keeping its feed up with it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use graphfeed_actors::graph::Text;
+use graphfeed_actors::{
+    Batch, Closing, Counters, Cursor, Epoch, Feed, Options, Origin, Seq, Timestamp,
+};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use uuid::Uuid;
+
+use super::appending::empty_outbox;
+use super::event::EventId;
+use super::topic::{PAGE_EVENTS, entry};
+use super::{Appended, Appending, Audit, Content, Lanes};
+use crate::config;
+use crate::problem::{Problem, Result};
+use crate::refresh::Refresh;
+use crate::storage::audit::{self, Selection, StoredRow};
+use crate::storage::images::Kind;
+use crate::storage::{self, BACKUP_MARK, Statement, StorageError, Store};
+
+const ORIGIN_KEY: &str = "origin_instance_id";
+/// A reader further back than this goes to the log, so it need not be more.
+const BUFFER_EVENTS: usize = 2048;
+const READ_BYTES: usize = 4 << 20;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct AuditLog {
+    pub(super) store: Arc<Store>,
+    pub(super) origin: Arc<str>,
+    lanes: ArcSwap<Lanes>,
+    feed: Mutex<(Feed<Audit>, graphfeed_actors::Settings)>,
+    pub counters: Arc<Counters>,
+    catching_up: Refresh<StorageError>,
+    /// Something has committed that couldn't be delivered.
+    is_behind: Notify,
+}
+
+impl AuditLog {
+    pub async fn open(
+        store: Arc<Store>,
+        settings: &config::Audit,
+        lanes: Lanes,
+    ) -> storage::Result<Self> {
+        if store.get(BACKUP_MARK).await?.is_some() {
+            start_after_backup(&store).await?;
+        }
+        let origin = store.constant(ORIGIN_KEY, Uuid::new_v4().to_string()).await?.into();
+        let (settings, counters) = (feed_settings(settings), Arc::default());
+        let feed = start_feed(&store, store.audit_head().await?, settings, &counters);
+        let log = Self {
+            store,
+            origin,
+            lanes: ArcSwap::from_pointee(lanes),
+            feed: Mutex::new((feed, settings)),
+            counters,
+            catching_up: Refresh::default(),
+            is_behind: Notify::new(),
+        };
+        log.empty_outboxes().await?;
+        Ok(log)
+    }
+
+    pub fn lanes(&self) -> Arc<Lanes> {
+        self.lanes.load_full()
+    }
+
+    pub fn configure(&self, settings: &config::Audit, lanes: Lanes) {
+        self.lanes.store(Arc::new(lanes));
+        let (feed, current) = &mut *self.feed.lock();
+        *current = feed_settings(settings);
+        feed.configure(*current);
+    }
+
+    pub fn feed(&self) -> Feed<Audit> {
+        self.running_feed().0.clone()
+    }
+
+    pub fn begin(&self, time: Timestamp) -> Appending {
+        Appending::new(self.origin.clone(), time)
+    }
+
+    /// Commits the events with the other statements, and sends them. A disconnect can't cancel it.
+    pub async fn commit(
+        self: &Arc<Self>,
+        events: Appending,
+        mut statements: Vec<Statement>,
+    ) -> Result<()> {
+        let log = self.clone();
+        let commit = actix_web::rt::spawn(async move {
+            let staged = events.stage(&log.store, &mut statements).await?;
+            if !statements.is_empty() {
+                log.store.commit(statements).await?;
+            }
+            log.deliver(staged.committed()).await
+        });
+        Ok(commit.await.map_err(|_| Problem::internal("The append was interrupted."))??)
+    }
+
+    pub async fn seqs_of_own(&self, log_ids: &[String]) -> Result<Vec<Seq>> {
+        Ok(self.store.audit_seqs(&self.origin, log_ids).await?)
+    }
+
+    /// Brings committed events to the log and the feed.
+    pub async fn deliver(&self, appended: Appended) -> storage::Result<()> {
+        let delivered = match appended {
+            Appended::Nothing => return Ok(()),
+            Appended::Rows => self.catch_up().await,
+            Appended::Outbox(outbox) => {
+                empty_outbox(&self.store, &outbox, async || self.catch_up().await).await
+            }
+        };
+        delivered.inspect_err(|_| self.is_behind.notify_one())
+    }
+
+    /// Finishes the deliveries that failed.
+    pub async fn run_retries(self: Arc<Self>) {
+        loop {
+            self.is_behind.notified().await;
+            tokio::time::sleep(RETRY).await;
+            if self.empty_outboxes().await.is_err() {
+                self.is_behind.notify_one();
+            }
+        }
+    }
+
+    /// Refuses a cursor that this log has never given out.
+    pub async fn check_cursor(&self, cursor: Seq) -> Result<()> {
+        if cursor > self.feed().head().seq {
+            self.catch_up().await?;
+        }
+        match self.feed().head().seq {
+            head if cursor <= head => Ok(()),
+            head => Err(Problem::new(
+                400,
+                "Invalid since position",
+                format!("{cursor} is past the newest event, {head}. It is not from this log."),
+            )),
+        }
+    }
+
+    /// Up to `limit` selected events, and where the next page starts. Empty only at the head.
+    pub async fn read(
+        &self,
+        selection: &Selection,
+        mut after: Seq,
+        limit: usize,
+    ) -> Result<(Vec<StoredRow>, Seq)> {
+        let head = self.feed().head().seq;
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while after < head && rows.len() < limit && bytes < READ_BYTES {
+            let page = self.store.audit_page(selection, after..head, limit - rows.len()).await?;
+            after = page.last().map_or(head, |last| last.seq);
+            bytes += page.iter().map(|row| row.body.len()).sum::<usize>();
+            rows.extend(page);
+        }
+        Ok((rows, after))
+    }
+
+    async fn empty_outboxes(&self) -> storage::Result<()> {
+        for outbox in self.store.images(Kind::Outbox, None).await? {
+            empty_outbox(&self.store, &outbox, async || self.catch_up().await).await?;
+        }
+        self.catch_up().await
+    }
+
+    /// Publishes all that had committed when this was called.
+    async fn catch_up(&self) -> storage::Result<()> {
+        let work = async {
+            loop {
+                let (head, end) = (self.feed().head().seq, Seq(i64::MAX as u64));
+                let rows =
+                    self.store.audit_page(&Selection::default(), head..end, PAGE_EVENTS).await?;
+                let is_last = !audit::may_be_cut_short(&rows, PAGE_EVENTS);
+                let mut batch = Batch::after(head);
+                rows.into_iter().for_each(|row| batch.push_entry(entry(row)));
+                self.feed().room().await;
+                self.running_feed().0.append(batch);
+                if is_last {
+                    return Ok(());
+                }
+            }
+        };
+        self.catching_up.run(work).await
+    }
+
+    fn running_feed(
+        &self,
+    ) -> parking_lot::MutexGuard<'_, (Feed<Audit>, graphfeed_actors::Settings)> {
+        let mut guard = self.feed.lock();
+        let (feed, settings) = &mut *guard;
+        if feed.closed() == Some(Closing::FAULTED) {
+            tracing::error!("the audit feed faulted, and starts again");
+            *feed = start_feed(&self.store, feed.head().seq, *settings, &self.counters);
+        }
+        guard
+    }
+}
+
+fn start_feed(
+    store: &Arc<Store>,
+    head: Seq,
+    settings: graphfeed_actors::Settings,
+    counters: &Arc<Counters>,
+) -> Feed<Audit> {
+    let origin = Origin { head: Cursor { epoch: Epoch::NONE, seq: head }, ..Origin::default() };
+    let (name, counters) = ("audit log".into(), counters.clone());
+    Feed::start(Options { name, settings, origin, log: Some(store.clone()), counters })
+}
+
+fn feed_settings(settings: &config::Audit) -> graphfeed_actors::Settings {
+    graphfeed_actors::Settings {
+        enabled: settings.live_enabled,
+        buffer_size: BUFFER_EVENTS,
+        max_subscribers: usize::MAX,
+        keep_alive: Duration::from_secs(settings.ping_seconds.get().into()),
+        ..graphfeed_actors::Settings::default()
+    }
+}
+
+/// The original went on giving out seqs after the copy was made. So the copy takes a new identity,
+/// and jumps to the time in microseconds, which no log has reached by counting and which differs
+/// for each restore. An event in no lane holds the place.
+async fn start_after_backup(store: &Store) -> storage::Result<()> {
+    let (origin, now) = (Uuid::new_v4().to_string(), Timestamp::now());
+    let content = Content { event_type: Text::new_static("log_restored"), ..Content::default() };
+    let row = content.into_row(EventId::generate(), &origin, &now.to_rfc3339());
+    let mut statements = vec![storage::put(ORIGIN_KEY, origin), storage::delete(BACKUP_MARK)];
+    statements.extend(audit::append_from(Seq(now.0 as u64 * 1000), vec![row]));
+    store.commit(statements).await.map(drop)
+}

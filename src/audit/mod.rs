@@ -1,0 +1,19 @@
+//! The audit log and its feed.
+//!
+//! The database numbers events as they commit. The feed is then filled by reading the log, so
+//! what is sent live is what a replay would send, whoever wrote it.
+
+mod appending;
+mod event;
+mod lanes;
+mod log;
+mod peers;
+mod sync;
+mod topic;
+
+pub use appending::{Appended, Appending};
+pub use event::{Content, NewEvent, PeerEvent};
+pub use lanes::{Lanes, Profile};
+pub use log::AuditLog;
+pub use peers::Peers;
+pub use topic::{Audit, AuditFilter};

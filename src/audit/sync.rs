@@ -1,0 +1,56 @@
+//! What this server does for a peer that pushes or pulls.
+
+use std::sync::Arc;
+
+use graphfeed_actors::graph::Text;
+use graphfeed_actors::{Seq, Timestamp};
+use sha2::{Digest, Sha256};
+
+use super::{Appending, AuditFilter, AuditLog, PeerEvent};
+use crate::problem::{Problem, Result};
+use crate::storage::audit::{Selection, StoredRow};
+
+impl AuditLog {
+    /// `credential` is that of the peer, if it brought the events itself.
+    pub fn prepare_peer_events(
+        self: &Arc<Self>,
+        events: impl IntoIterator<Item = PeerEvent>,
+        credential: Option<&Text>,
+    ) -> Result<Appending, String> {
+        let mut appending = self.begin(Timestamp::now());
+        for (index, event) in events.into_iter().enumerate() {
+            appending
+                .add(event.into_row(credential).map_err(|cause| format!("[{index}]: {cause}"))?);
+        }
+        Ok(appending)
+    }
+
+    /// The events after a bookmark, and the next bookmark.
+    pub async fn pull(
+        &self,
+        view: &AuditFilter,
+        bookmark: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<StoredRow>, String)> {
+        let selection = view.selection();
+        let mut after = Seq(0);
+        if let Some(bookmark) = bookmark.filter(|bookmark| !bookmark.is_empty()) {
+            let seq = bookmark.split_once('.').and_then(|(seq, _)| seq.parse().ok());
+            let seq =
+                seq.ok_or_else(|| Problem::invalid("`bookmark` is not one that a pull gave."))?;
+            if self.bookmark(seq, &selection).await? == bookmark {
+                after = seq;
+            }
+        }
+        let (rows, through) = self.read(&selection, after, limit).await?;
+        Ok((rows, self.bookmark(through, &selection).await?))
+    }
+
+    /// It stops matching if the event at `seq` is another one, as after a restore, or if the
+    /// lanes have changed, since a new lane has older events too. The pull then starts over.
+    async fn bookmark(&self, seq: Seq, selection: &Selection) -> Result<String> {
+        let log_id = self.store.audit_log_id(seq).await?.unwrap_or_default();
+        let lanes = Sha256::digest(selection.lanes.as_deref().unwrap_or_default().join("/"));
+        Ok(format!("{seq}.{log_id}.{}", hex::encode(&lanes[..8])))
+    }
+}

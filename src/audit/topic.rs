@@ -1,0 +1,133 @@
+//! The audit feed as a topic of the engine.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use graphfeed_actors::{
+    Entry, Epoch, Filter, FrameWriter, Gap, Log, LogError, Page, Phase, Seq, Timestamp, Topic,
+};
+
+use super::Profile;
+use super::event::FORMAT_VERSION;
+use crate::storage::Store;
+use crate::storage::audit::{Selection, StoredRow};
+
+pub const PAGE_EVENTS: usize = 1024;
+
+pub struct Audit;
+
+impl Topic for Audit {
+    type Event = Arc<StoredRow>;
+    type Filter = AuditFilter;
+
+    const RESYNC: Option<fn(Gap) -> Self::Event> = None;
+    const HEARTBEAT: &'static str = "ping";
+    const CAUGHT_UP: Option<&'static str> = Some("live");
+    const MARKS_PROGRESS: bool = false;
+    const REPLAY_ONLY: Option<&'static str> = Some("feed-live-unavailable");
+
+    fn encode(entry: &Entry<Self::Event>, out: &mut FrameWriter) {
+        Self::encode_position(entry.seq, out.raw("id: "));
+        write_open_json(&entry.event, out.raw("\ndata: "));
+    }
+
+    fn encode_position(seq: Seq, out: &mut FrameWriter) {
+        out.number(seq.0);
+    }
+
+    fn index_keys(_: &Self::Event) -> Option<impl Iterator<Item = u64>> {
+        None::<std::iter::Empty<u64>>
+    }
+}
+
+/// The event's JSON up to its `lane`, whose label depends on who reads it.
+fn write_open_json(row: &StoredRow, out: &mut FrameWriter) {
+    let fields = row.body.strip_prefix('{').and_then(|body| body.strip_suffix('}'));
+    out.raw("{\"v\":").number(FORMAT_VERSION).raw(",\"seq\":").number(row.seq.0);
+    out.raw(",").raw(fields.unwrap_or_default());
+}
+
+/// A profile's view of the log.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct AuditFilter {
+    /// For each lane's uuid, the JSON that ends its events.
+    endings: Arc<BTreeMap<String, String>>,
+    /// Whether peers' events are sent live too.
+    peers_live: bool,
+}
+
+impl AuditFilter {
+    pub fn new(profile: &Profile, peers_live: bool) -> Self {
+        let ending = |label: &str| {
+            let mut out = FrameWriter::new(Epoch::NONE, 0);
+            out.raw(",\"lane\":").json(label).raw("}");
+            String::from_utf8(out.into_bytes()).expect("JSON is UTF-8")
+        };
+        let lanes = profile.reads.iter().map(|lane| (lane.uuid.clone(), ending(&lane.label)));
+        Self { endings: Arc::new(lanes.collect()), peers_live }
+    }
+
+    pub fn selection(&self) -> Selection {
+        Selection { lanes: Some(self.endings.keys().cloned().collect()), ..Selection::default() }
+    }
+
+    /// The rows as a JSON array, just as the feed would send them.
+    pub fn write_array(&self, rows: &[StoredRow], out: &mut FrameWriter) {
+        out.raw("[");
+        let readable = rows.iter().filter_map(|row| Some((row, self.ending(row)?)));
+        for (index, (row, ending)) in readable.enumerate() {
+            write_open_json(row, out.raw(if index == 0 { "" } else { "," }));
+            out.raw(ending);
+        }
+        out.raw("]");
+    }
+
+    fn ending(&self, row: &StoredRow) -> Option<&str> {
+        self.endings.get(row.lane.as_ref()?).map(String::as_str)
+    }
+}
+
+impl Filter<Audit> for AuditFilter {
+    fn matches(&self, row: &Arc<StoredRow>, phase: Phase) -> bool {
+        (!row.from_peer || self.peers_live || phase == Phase::Replay) && self.ending(row).is_some()
+    }
+
+    fn index_keys(&self) -> Option<Vec<u64>> {
+        None
+    }
+
+    fn rewrites(&self) -> bool {
+        true
+    }
+
+    fn write(&self, row: &Arc<StoredRow>, frame: &[u8], out: &mut Vec<u8>) {
+        for part in [frame, self.ending(row).unwrap_or("}").as_bytes(), b"\n\n"] {
+            out.extend_from_slice(part);
+        }
+    }
+}
+
+/// An event has its time in its body, so the entry needs none.
+pub fn entry(row: StoredRow) -> Entry<Arc<StoredRow>> {
+    Entry::alone(row.seq, Timestamp::default(), Arc::new(row))
+}
+
+impl Log<Audit> for Store {
+    fn floor(&self, _: Seq) -> Option<Seq> {
+        Some(Seq(0))
+    }
+
+    fn read<'a>(
+        &'a self,
+        after: Seq,
+        head: Seq,
+        filter: &'a AuditFilter,
+    ) -> BoxFuture<'a, Result<Option<Page<Audit>>, LogError>> {
+        Box::pin(async move {
+            let rows = self.audit_page(&filter.selection(), after..head, PAGE_EVENTS).await?;
+            let through = rows.last().map_or(head, |last| last.seq);
+            Ok(Some(Page { entries: rows.into_iter().map(entry).collect(), through }))
+        })
+    }
+}

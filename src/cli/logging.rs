@@ -1,0 +1,33 @@
+//! The log, on standard error.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{Layer, fmt, registry};
+
+use crate::config::{LogFormat, LogLevel, Logging};
+
+pub fn subscriber(settings: &Logging) -> impl tracing::Subscriber + Send + Sync + use<> {
+    let level = match settings.level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+    };
+    let lines = fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
+    let lines = match settings.format {
+        LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    // Libraries only warn: their detail is noise, and might show a credential.
+    let targets =
+        Targets::new().with_default(level.min(Level::WARN)).with_target("graphfeed", level);
+    registry().with(lines.with_filter(targets))
+}
+
+/// Runs `work` before the settings say how to log.
+pub fn early<T>(work: impl FnOnce() -> T) -> T {
+    tracing::subscriber::with_default(subscriber(&Logging::default()), work)
+}

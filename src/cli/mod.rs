@@ -1,0 +1,86 @@
+//! The command line.
+
+mod admin;
+mod logging;
+pub mod remote;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::Sources;
+
+/// A change feed server for graphs and audit logs. With no command, it serves.
+#[derive(Parser)]
+#[command(name = "graphfeed", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(Sources),
+    /// Make API keys
+    #[command(subcommand)]
+    Key(KeyCommand),
+    /// Look at the settings
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Copy the data directory consistently, even while a server uses it
+    Backup {
+        /// A new directory. Serve it with --data-dir to restore
+        #[arg(value_name = "DIR")]
+        target: PathBuf,
+        #[command(flatten)]
+        sources: Sources,
+    },
+}
+
+#[derive(Subcommand)]
+enum KeyCommand {
+    /// Print a new key, and the entry for config.toml that admits it
+    New(admin::NewKey),
+}
+
+#[derive(Subcommand)]
+enum ConfigCommand {
+    /// Check the settings, and print them as they take effect, with secrets hidden
+    Check(Sources),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, sources: outer } = Cli::parse();
+    // The flags may stand before the command as well as after it.
+    let sources = |inner: Sources| Sources {
+        config: inner.config.or(outer.config),
+        listen: inner.listen.or(outer.listen),
+        data_dir: inner.data_dir.or(outer.data_dir),
+    };
+    let outcome = match command.unwrap_or(Command::Serve(Sources::default())) {
+        Command::Serve(inner) => serve::run(sources(inner)),
+        Command::Key(KeyCommand::New(key)) => admin::new_key(key),
+        Command::Config(ConfigCommand::Check(inner)) => admin::check_config(&sources(inner)),
+        Command::Backup { target, sources: inner } => admin::backup(&sources(inner), &target),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("graphfeed: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whoever reads our output has had enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,97 @@
+//! `graphfeed serve`.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use super::logging;
+use crate::app::Graphfeed;
+use crate::config::{Settings, Sources, Watcher};
+use crate::http;
+
+pub fn run(sources: Sources) -> anyhow::Result<()> {
+    // What loading has to say must be in the format that the settings choose, so they load twice.
+    tracing::subscriber::set_global_default(logging::subscriber(&sources.load()?.logging))?;
+    let (watcher, settings) = Watcher::start(sources)?;
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "the limit on open files could not be raised");
+    }
+    let system = actix_web::rt::System::new();
+    let served = system.block_on(serve(watcher, settings));
+    // Stopping the runtime would wait for work on the blocking pool that nobody needs any more.
+    std::mem::forget(system);
+    served
+}
+
+async fn serve(watcher: Watcher, settings: Settings) -> anyhow::Result<()> {
+    let (stop, hangups) = signals::listen()?;
+    let app = Graphfeed::open(settings.clone()).await?;
+    let (server, addresses) =
+        http::bind(app.clone(), &settings.server, stop).with_context(|| {
+            format!(
+                "can't listen on {}; choose another address with --listen",
+                settings.server.listen
+            )
+        })?;
+    for address in addresses {
+        if !address.ip().is_loopback() && !settings.security.has_credentials() {
+            tracing::warn!(
+                "no credential is set, so anyone who reaches {address} can read and write; set Security.ApiKey"
+            );
+        }
+        tracing::info!("listening on http://{address}");
+    }
+    actix_web::rt::spawn(reload(app.clone(), watcher, hangups));
+    server.await?;
+    app.close().await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn reload(app: Arc<Graphfeed>, mut watcher: Watcher, mut hangups: signals::Hangups) {
+    loop {
+        tokio::select! {
+            () = watcher.changed() => {}
+            _ = hangups.recv() => {}
+        }
+        match watcher.reload().await.and_then(|settings| app.reconfigure(settings)) {
+            Ok(()) => tracing::info!("reloaded the settings"),
+            Err(error) => tracing::warn!("the settings stay as they are: {error}"),
+        }
+    }
+}
+
+#[cfg(unix)]
+mod signals {
+    use tokio::signal::unix::{Signal, SignalKind, signal};
+
+    pub type Hangups = Signal;
+
+    const FILE_TOO_LARGE: i32 = 25;
+
+    pub fn listen() -> std::io::Result<(impl Future<Output = ()> + Send, Hangups)> {
+        // With a handler, a write past `ulimit -f` fails like any other and doesn't end the process.
+        let _ = signal(SignalKind::from_raw(FILE_TOO_LARGE))?;
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        Ok((stop, signal(SignalKind::hangup())?))
+    }
+}
+
+#[cfg(windows)]
+mod signals {
+    use tokio::signal::windows::{CtrlBreak, ctrl_break, ctrl_c};
+
+    pub type Hangups = CtrlBreak;
+
+    pub fn listen() -> std::io::Result<(impl Future<Output = ()> + Send, Hangups)> {
+        let mut interrupt = ctrl_c()?;
+        Ok((async move { interrupt.recv().await.unwrap_or_default() }, ctrl_break()?))
+    }
+}

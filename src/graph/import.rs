@@ -1,0 +1,266 @@
+//! Reads a graph from JSON Lines, in Fallen-8's format or our own.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use graphfeed_actors::graph::{ElementId, Reason, Text};
+use serde::{Deserialize, Deserializer};
+
+use super::input::{Pairs, distinct};
+use super::{Element, Ends, Transaction, typed};
+use crate::json::{self, Json, Key, Label, Object, Value};
+use crate::problem::{Problem, Result};
+
+pub(super) const OWN_FORMAT: &str = "graphfeed-jsonl";
+pub(super) const OWN_VERSION: u32 = 1;
+const FALLEN8_FORMAT: &str = "fallen8-jsonl";
+const FALLEN8_VERSION: u32 = 2;
+/// A larger import is announced by one resync.
+const MOST_ANNOUNCED: usize = 100_000;
+
+/// A checked file. An edge's ends are indexes into `vertices`.
+#[derive(Default)]
+pub struct Import {
+    vertices: Vec<Arc<Element>>,
+    edges: Vec<Element>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Line {
+    r#type: LineType,
+    id: Option<i64>,
+    label: Option<Label>,
+    creation_date: Option<i64>,
+    #[serde(default, deserialize_with = "pairs")]
+    properties: Vec<(Text, Value)>,
+    edge_property_id: Option<Key>,
+    source: Option<i64>,
+    target: Option<i64>,
+    format: Option<String>,
+    version: Option<u32>,
+    vertex_count: Option<usize>,
+    edge_count: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+enum LineType {
+    Meta,
+    Vertex,
+    Edge,
+}
+
+fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(Text, Value)>, D::Error> {
+    deserializer.deserialize_any(Pairs)
+}
+
+#[derive(Default)]
+struct Reader {
+    import: Import,
+    /// The meta line's number and content.
+    meta: Option<(usize, Line)>,
+    has_plain_values: bool,
+    /// The file's ids, and for a vertex its index.
+    ids: HashMap<i64, Option<i32>>,
+    /// For each edge: its line, and the file's ids of its ends, which may be defined later.
+    unresolved: Vec<(usize, [i64; 2])>,
+}
+
+impl Import {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let invalid = |detail| Problem::new(400, "Invalid import", detail);
+        let text = json::decode(bytes).map_err(invalid)?;
+        let mut reader = Reader::default();
+        let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        lines
+            .try_for_each(|(line, number)| {
+                reader.read(line, number).map_err(|cause| (number, cause))
+            })
+            .and_then(|()| reader.finish())
+            .map_err(|(line, cause)| invalid(format!("line {line}: {cause}")))
+    }
+
+    pub fn vertex_count(&self) -> usize {
+        self.vertices.len()
+    }
+
+    pub fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+
+    pub fn add_to(&self, transaction: &mut Transaction) -> Result<()> {
+        let create_all = |transaction: &mut Transaction| {
+            let first = transaction.next_id()?.0;
+            self.vertices.iter().try_for_each(|new| transaction.create(new.clone()).map(drop))?;
+            self.edges.iter().try_for_each(|edge| {
+                let ends = edge.ends.as_ref().expect("an edge has ends");
+                let [source, target] = [ends.source, ends.target].map(|at| ElementId(first + at.0));
+                transaction.create(Arc::new(edge.with_ends(source, target))).map(drop)
+            })
+        };
+        if self.vertices.len() + self.edges.len() > MOST_ANNOUNCED {
+            transaction.coarse(Reason::Load, create_all)
+        } else {
+            create_all(transaction)
+        }
+    }
+}
+
+impl Reader {
+    fn read(&mut self, text: &str, number: usize) -> Result<(), String> {
+        let Object(line): Object<Line> = json::parse(text)
+            .map_err(|cause| cause.replace(" at line 1 column ", " at column "))?;
+        if let Some(field) = line.misplaced_field() {
+            return Err(format!("`{field}` has no place in a line of this `type`"));
+        }
+        if line.r#type == LineType::Meta {
+            return self.read_meta(line, number);
+        }
+        let mut pairs = line.properties;
+        if !self.has_plain_values {
+            for (key, value) in &mut pairs {
+                decode_typed(value).map_err(|cause| format!("property {key:?}: {cause}"))?;
+            }
+        }
+        let label = line.label.map(|label| label.0);
+        let (creation_date, properties) = (line.creation_date, distinct(pairs)?);
+        let mut element = Element { label, ends: None, creation_date, properties };
+
+        let index = (line.r#type == LineType::Vertex).then_some(self.import.vertices.len() as i32);
+        if let Some(id) = line.id
+            && self.ids.insert(id, index).is_some()
+        {
+            return Err(format!("the id {id} is used by an earlier line too"));
+        }
+        if index.is_some() {
+            self.import.vertices.push(Arc::new(element));
+            return Ok(());
+        }
+        let edge_type = line.edge_property_id.ok_or("missing field `edgePropertyId`")?.0;
+        let source = line.source.ok_or("missing field `source`")?;
+        let target = line.target.ok_or("missing field `target`")?;
+        element.ends = Some(Ends { edge_type, source: ElementId(0), target: ElementId(0) });
+        self.unresolved.push((number, [source, target]));
+        self.import.edges.push(element);
+        Ok(())
+    }
+
+    fn read_meta(&mut self, line: Line, number: usize) -> Result<(), String> {
+        if self.meta.is_some() || self.import.vertex_count() + self.import.edge_count() > 0 {
+            return Err("a `meta` line must be the first".into());
+        }
+        let newest = match line.format.as_deref() {
+            Some(OWN_FORMAT) => OWN_VERSION,
+            Some(FALLEN8_FORMAT) | None => FALLEN8_VERSION,
+            Some(other) => {
+                return Err(format!(
+                    "the format {other:?} is not {OWN_FORMAT} or {FALLEN8_FORMAT}"
+                ));
+            }
+        };
+        if let Some(version) = line.version.filter(|version| *version > newest) {
+            return Err(format!("version {version} is newer than this server reads ({newest})"));
+        }
+        self.has_plain_values = line.format.as_deref() == Some(OWN_FORMAT);
+        self.meta = Some((number, line));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Import, (usize, String)> {
+        if let Some((number, meta)) = &self.meta {
+            for (field, stated, found) in [
+                ("vertexCount", meta.vertex_count, self.import.vertex_count()),
+                ("edgeCount", meta.edge_count, self.import.edge_count()),
+            ] {
+                if let Some(stated) = stated.filter(|stated| *stated != found) {
+                    let cause = format!(
+                        "`{field}` is {stated}, but the file has {found}. Was it cut short?"
+                    );
+                    return Err((*number, cause));
+                }
+            }
+        }
+        for (edge, (number, file_ids)) in self.import.edges.iter_mut().zip(self.unresolved) {
+            let [source, target] = file_ids.map(|id| {
+                let index = self.ids.get(&id).copied().flatten();
+                index.map(ElementId).ok_or_else(|| (number, format!("the file has no vertex {id}")))
+            });
+            let ends = edge.ends.as_mut().expect("an edge has ends");
+            (ends.source, ends.target) = (source?, target?);
+        }
+        Ok(self.import)
+    }
+}
+
+impl Line {
+    fn misplaced_field(&self) -> Option<&'static str> {
+        let (is_meta, is_edge) = (self.r#type == LineType::Meta, self.r#type == LineType::Edge);
+        let fields = [
+            ("id", self.id.is_some(), !is_meta),
+            ("label", self.label.is_some(), !is_meta),
+            ("properties", !self.properties.is_empty(), !is_meta),
+            ("edgePropertyId", self.edge_property_id.is_some(), is_edge),
+            ("source", self.source.is_some(), is_edge),
+            ("target", self.target.is_some(), is_edge),
+            ("format", self.format.is_some(), is_meta),
+            ("version", self.version.is_some(), is_meta),
+            ("vertexCount", self.vertex_count.is_some(), is_meta),
+            ("edgeCount", self.edge_count.is_some(), is_meta),
+        ];
+        fields.into_iter().find(|(_, is_there, belongs)| *is_there && !belongs).map(|field| field.0)
+    }
+}
+
+/// Turns `{"type":"System.…","value":…}` into its value, and leaves any other value as it is.
+fn decode_typed(value: &mut Value) -> Result<(), String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Typed {
+        r#type: Text,
+        value: Json,
+    }
+
+    if value.as_str().starts_with('{')
+        && let Ok(typed) = serde_json::from_str::<Typed>(value.as_str())
+        && typed.r#type.starts_with(typed::PREFIX)
+    {
+        *value = typed::decode(&typed.r#type, &typed.value.0)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::graph::{Budget, Graph};
+
+    const FILE: &str = r#"{"type":"meta","format":"fallen8-jsonl","version":2,"vertexCount":2,"edgeCount":1}
+{"type":"edge","id":9,"edgePropertyId":"knows","source":7,"target":3}
+{"type":"vertex","id":3,"label":"é","properties":{"v":{"type":"System.Single[]","value":"1,2.5"}}}
+{"type":"vertex","id":7,"properties":{"n":{"type":"System.Int32","value":"4"},"o":[{"a":null}]}}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(5000))]
+        #[test]
+        fn a_mangled_file_is_imported_whole_or_refused_by_line(
+            edits in prop::collection::vec((0..FILE.len(), 0..4usize, "[ -~\n]{0,3}"), 0..4),
+        ) {
+            let mut file = FILE.as_bytes().to_vec();
+            for (at, length, text) in edits {
+                file.splice(at.min(file.len())..(at + length).min(file.len()), text.bytes());
+            }
+            match Import::parse(&file) {
+                Err(problem) => prop_assert!(problem.detail.starts_with("line "), "{}", problem),
+                Ok(import) => {
+                    let mut transaction = Transaction::new(Graph::default(), Budget::UNLIMITED);
+                    import.add_to(&mut transaction).unwrap();
+                    prop_assert_eq!(transaction.graph.vertex_count(), import.vertex_count());
+                    prop_assert_eq!(transaction.graph.edge_count(), import.edge_count());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The smallest change to a namespace. Mutations are what the log stores, so their serde form is
+//! part of the stored format: add variants at the end, and change none.
+
+use std::sync::Arc;
+
+use graphfeed_actors::graph::{self as feed, Change, ElementId, Subject, Text};
+use serde::{Deserialize, Serialize};
+
+use super::{Element, properties};
+use crate::json::Value;
+
+const EMBEDDING_PREFIX: &str = "$embedding:";
+const EMBEDDING_MODEL_PREFIX: &str = "$embeddingModel:";
+
+/// Each carries all that its event needs, so that history can be read without the graph.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mutation {
+    Create(ElementId, Arc<Element>),
+    /// A vertex's edges follow it, as mutations of their own.
+    Remove(Subject),
+    /// No value removes the key.
+    SetProperty {
+        of: Subject,
+        key: Text,
+        value: Option<Value>,
+    },
+    Trim,
+    Clear,
+    SkipIdsTo(i64),
+    /// An event with no effect on the graph: a resync, or an external host's event.
+    Announce(Change),
+    /// An external host's counter, and the digest of the body that came with it.
+    HostSequence {
+        number: u64,
+        digest: [u8; 32],
+    },
+}
+
+/// A mutation as part of a transaction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub mutation: Mutation,
+    /// Whether it has an event. A resync stands for the mutations that have none.
+    pub is_announced: bool,
+    /// Whether it changed a value that was there. Only the audit log asks, at commit time.
+    #[serde(skip)]
+    pub overwrote: bool,
+}
+
+impl Step {
+    pub fn silent(mutation: Mutation) -> Self {
+        Self { mutation, is_announced: false, overwrote: false }
+    }
+
+    pub fn event(&self) -> Option<Change> {
+        if !self.is_announced {
+            return None;
+        }
+        Some(match &self.mutation {
+            Mutation::Create(id, element) => {
+                let (id, label) = (*id, element.label.clone());
+                match element.ends.clone() {
+                    None => Change::VertexCreated { id, label },
+                    Some(super::Ends { edge_type, source, target }) => {
+                        Change::EdgeCreated { id, label, edge_type, source, target }
+                    }
+                }
+            }
+            Mutation::Remove(subject) => {
+                let Subject { element, id, label, edge_type } = subject.clone();
+                match element {
+                    feed::Element::Vertex => Change::VertexRemoved { id, label },
+                    feed::Element::Edge => Change::EdgeRemoved { id, label, edge_type },
+                }
+            }
+            Mutation::SetProperty { of, key, value } => {
+                let (of, key) = (of.clone(), key.clone());
+                if value.is_some() || is_embedding_key(&key) {
+                    Change::PropertySet { of, key }
+                } else {
+                    Change::PropertyRemoved { of, key }
+                }
+            }
+            Mutation::Announce(change) => change.clone(),
+            _ => return None,
+        })
+    }
+}
+
+impl Mutation {
+    /// Roughly its size in bytes when stored.
+    pub fn weight(&self) -> usize {
+        let texts = |texts: [Option<&Text>; 3]| -> usize {
+            16 + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+        };
+        match self {
+            Self::Create(_, element) => element.weight(),
+            Self::Remove(of) => texts([of.label.as_ref(), of.edge_type.as_ref(), None]),
+            Self::SetProperty { of, key, value } => {
+                texts([of.label.as_ref(), of.edge_type.as_ref(), None])
+                    + value.as_ref().map_or(key.len(), |value| properties::weight(key, value))
+            }
+            Self::Announce(change) => {
+                texts(change.facts().map_or([None; 3], |of| [of.label, of.edge_type, of.key]))
+            }
+            Self::Trim | Self::Clear | Self::SkipIdsTo(_) | Self::HostSequence { .. } => 48,
+        }
+    }
+}
+
+/// The keys of an embedding's vector and of its model.
+pub fn embedding_keys(name: &str) -> [Text; 2] {
+    [EMBEDDING_PREFIX, EMBEDDING_MODEL_PREFIX].map(|prefix| Text::from_iter([prefix, name]))
+}
+
+fn is_embedding_key(key: &str) -> bool {
+    key.starts_with(EMBEDDING_PREFIX) || key.starts_with(EMBEDDING_MODEL_PREFIX)
+}

@@ -1,0 +1,140 @@
+//! An element's properties, in key order.
+
+use either::Either;
+use graphfeed_actors::graph::Text;
+use imbl::OrdMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::json::Value;
+
+/// Up to here, a write copies the properties. Beyond, it copies a path through a tree.
+const MOST_IN_A_LIST: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Properties {
+    List(Vec<(Text, Value)>),
+    Tree(Box<Tree>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    map: OrdMap<Text, Value>,
+    weight: usize,
+}
+
+impl Default for Properties {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Properties {
+    /// Fails with a key that is there twice.
+    pub fn new(mut pairs: Vec<(Text, Value)>) -> Result<Self, Text> {
+        pairs.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        if let Some(twins) = pairs.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(twins[0].0.clone());
+        }
+        Ok(Self::from_sorted(pairs))
+    }
+
+    fn from_sorted(mut pairs: Vec<(Text, Value)>) -> Self {
+        if pairs.len() <= MOST_IN_A_LIST {
+            pairs.shrink_to_fit();
+            return Self::List(pairs);
+        }
+        let weight = pairs.iter().map(|(key, value)| weight(key, value)).sum();
+        Self::Tree(Box::new(Tree { map: pairs.into_iter().collect(), weight }))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        match self {
+            Self::List(pairs) => pairs.iter().find(|pair| pair.0 == key).map(|pair| &pair.1),
+            Self::Tree(tree) => tree.map.get(key),
+        }
+    }
+
+    /// `None` removes the key.
+    pub fn set(&mut self, key: &Text, value: Option<Value>) {
+        match self {
+            Self::List(pairs) => {
+                pairs.retain(|pair| pair.0 != *key);
+                if let Some(value) = value {
+                    pairs.reserve_exact(1);
+                    pairs.insert(pairs.partition_point(|pair| pair.0 < *key), (key.clone(), value));
+                }
+                *self = Self::from_sorted(std::mem::take(pairs));
+            }
+            Self::Tree(tree) => {
+                tree.weight += value.as_ref().map_or(0, |value| weight(key, value));
+                let old = match value {
+                    Some(value) => tree.map.insert(key.clone(), value),
+                    None => tree.map.remove(key),
+                };
+                tree.weight -= old.map_or(0, |old| weight(key, &old));
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Value)> {
+        match self {
+            Self::List(pairs) => Either::Left(pairs.iter().map(|(key, value)| (key, value))),
+            Self::Tree(tree) => Either::Right(tree.map.iter()),
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::List(pairs) => pairs.iter().map(|(key, value)| weight(key, value)).sum(),
+            Self::Tree(tree) => tree.weight,
+        }
+    }
+}
+
+pub fn weight(key: &str, value: &Value) -> usize {
+    key.len() + value.as_str().len() + 2
+}
+
+impl Serialize for Properties {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Properties {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::from_sorted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn they_behave_as_a_sorted_map_at_any_size(
+            writes in prop::collection::vec((0..60u8, prop::option::weighted(0.8, 0..999u16)), 0..200),
+        ) {
+            let (mut properties, mut model) = (Properties::default(), BTreeMap::new());
+            for (key, value) in writes {
+                let (key, value) = (Text::from(key.to_string()), value.map(|n| Value::of(&n)));
+                properties.set(&key, value.clone());
+                prop_assert_eq!(properties.get(&key), value.as_ref());
+                match value {
+                    Some(value) => model.insert(key, value),
+                    None => model.remove(&key),
+                };
+            }
+            let stored = postcard::to_stdvec(&properties).unwrap();
+            for properties in [properties, postcard::from_bytes(&stored).unwrap()] {
+                prop_assert!(properties.iter().eq(&model));
+                prop_assert_eq!(properties.weight(), model.iter().map(|(k, v)| weight(k, v)).sum::<usize>());
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Checks each write against the graph, applies it, and records it as mutations.
+
+use std::sync::Arc;
+
+use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Text};
+
+use super::{Element, Graph, Mutation, Step};
+use crate::json::Value;
+use crate::problem::{Problem, Result};
+
+/// Vertices in one delegate transaction.
+const DELEGATE_VERTICES: usize = 50_000;
+/// The weight that looking up one element counts as.
+const LOOKUP_WEIGHT: usize = 16;
+
+/// How much work, by weight, may be done before it must move to another thread.
+#[derive(Clone, Copy)]
+pub struct Budget(Option<usize>);
+
+impl Budget {
+    pub const UNLIMITED: Self = Self(Some(usize::MAX));
+    /// About a millisecond.
+    pub const BRIEF: Self = Self(Some(64 << 10));
+
+    pub fn is_spent(self) -> bool {
+        self.0.is_none()
+    }
+}
+
+/// Works on its own copy of the graph, so a failed transaction is simply dropped.
+pub struct Transaction {
+    pub graph: Graph,
+    pub steps: Vec<Step>,
+    pub budget: Budget,
+    is_quiet: bool,
+}
+
+impl Transaction {
+    pub fn new(graph: Graph, budget: Budget) -> Self {
+        Self { graph, steps: Vec::new(), budget, is_quiet: false }
+    }
+
+    pub fn create(&mut self, element: Arc<Element>) -> Result<ElementId> {
+        if let Some(ends) = &element.ends {
+            for (role, id) in [("source", ends.source), ("target", ends.target)] {
+                if self.graph.get(id).is_none_or(|end| end.ends.is_some()) {
+                    return Err(not_found(format!("The edge's {role}, {id}, is not a vertex.")));
+                }
+            }
+        }
+        let id = self.next_id()?;
+        self.record(Mutation::Create(id, element), false)?;
+        Ok(id)
+    }
+
+    pub fn next_id(&self) -> Result<ElementId> {
+        i32::try_from(self.graph.next_id).map(ElementId).map_err(|_| {
+            Problem::past_limit(
+                "All int32 ids have been used. POST /trim frees those of removed elements.",
+            )
+        })
+    }
+
+    /// An id may be listed twice, or be that of an edge which goes with a listed vertex.
+    pub fn remove(&mut self, ids: &[ElementId]) -> Result<()> {
+        ids.iter().try_for_each(|id| self.element(*id).map(drop))?;
+        let before = self.graph.clone();
+        for id in ids {
+            if self.graph.get(*id).is_none() {
+                continue;
+            }
+            self.remove_one(*id)?;
+            before.edges_of(*id).try_for_each(|(_, edge)| self.remove_one(edge))?;
+        }
+        Ok(())
+    }
+
+    fn remove_one(&mut self, id: ElementId) -> Result<()> {
+        match self.graph.get(id) {
+            Some(element) => self.record(Mutation::Remove(element.subject(id)), false),
+            None => Ok(()),
+        }
+    }
+
+    /// No value removes the key.
+    pub fn set_property(&mut self, id: ElementId, key: &Text, value: Option<&Value>) -> Result<()> {
+        self.charge(value.map_or(0, |value| value.as_str().len() / 16))?;
+        let element = self.element(id)?;
+        let old = element.properties.get(key);
+        if old == value {
+            return Ok(());
+        }
+        let (of, overwrote) = (element.subject(id), old.is_some());
+        self.record(
+            Mutation::SetProperty { of, key: key.clone(), value: value.cloned() },
+            overwrote,
+        )
+    }
+
+    pub fn trim(&mut self) -> Result<()> {
+        self.charge(self.graph.weight())?;
+        self.coarse(Reason::Trim, |this| this.record(Mutation::Trim, false))
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.replace(Reason::TabulaRasa, &Graph::default())
+    }
+
+    pub fn load(&mut self, saved: &Graph) -> Result<()> {
+        self.replace(Reason::Load, saved)
+    }
+
+    /// Logs the new graph whole, so that the log never depends on a checkpoint.
+    fn replace(&mut self, reason: Reason, new: &Graph) -> Result<()> {
+        self.charge(self.graph.weight() + new.weight())?;
+        let mutations = [Mutation::Clear].into_iter().chain(new.clone().into_mutations());
+        self.steps.extend(mutations.map(Step::silent));
+        self.graph = new.clone();
+        self.announce(Change::Resync(reason))
+    }
+
+    /// Writes the degree of the next vertices, from id `from` on, to a property. Returns how many
+    /// it did, and where the next transaction starts.
+    pub fn write_degrees(
+        &mut self,
+        key: &Text,
+        from: ElementId,
+    ) -> Result<(usize, Option<ElementId>)> {
+        self.charge(self.graph.weight())?;
+        let graph = self.graph.clone();
+        let mut vertices = (graph.elements_from(from))
+            .filter(|(_, element)| element.kind() == feed::Element::Vertex)
+            .map(|(id, _)| id);
+        let chunk: Vec<_> = vertices.by_ref().take(DELEGATE_VERTICES).collect();
+        if !chunk.is_empty() {
+            self.coarse(Reason::DelegateWrite, |this| {
+                chunk.iter().try_for_each(|id| {
+                    this.set_property(*id, key, Some(&Value::of(&graph.edges_of(*id).count())))
+                })
+            })?;
+        }
+        Ok((chunk.len(), vertices.next()))
+    }
+
+    /// Does `work` without its events, and announces it with one resync.
+    pub fn coarse(
+        &mut self,
+        reason: Reason,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.is_quiet = true;
+        work(self)?;
+        self.is_quiet = false;
+        self.announce(Change::Resync(reason))
+    }
+
+    pub fn announce(&mut self, change: Change) -> Result<()> {
+        self.record(Mutation::Announce(change), false)
+    }
+
+    /// Fails once the budget is spent. The caller then starts over with a larger one.
+    pub fn charge(&mut self, weight: usize) -> Result<()> {
+        self.budget.0 = self.budget.0.and_then(|left| left.checked_sub(weight));
+        self.budget.0.map(drop).ok_or_else(|| Problem::internal("The write ran out of budget."))
+    }
+
+    fn element(&mut self, id: ElementId) -> Result<&Arc<Element>> {
+        self.charge(LOOKUP_WEIGHT)?;
+        self.graph.get(id).ok_or_else(|| not_found(format!("There is no element {id}.")))
+    }
+
+    fn record(&mut self, mutation: Mutation, overwrote: bool) -> Result<()> {
+        self.charge(mutation.weight())?;
+        self.graph.apply(&mutation);
+        self.steps.push(Step { mutation, is_announced: !self.is_quiet, overwrote });
+        Ok(())
+    }
+}
+
+pub fn not_found(detail: String) -> Problem {
+    Problem::new(404, "Element not found", detail)
+}

@@ -1,0 +1,101 @@
+//! Reads a request's body, within the limits on its size and on all bodies together.
+
+use std::sync::Arc;
+
+use actix_web::http::header;
+use actix_web::{HttpRequest, web};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::call::text_header;
+use crate::limits;
+use crate::problem::{Problem, Result};
+
+/// A body up to this size is never refused for want of room, and is parsed on the worker.
+const SMALL_BYTES: usize = 64 << 10;
+
+pub struct Body {
+    payload: web::Payload,
+    /// Held to the end of the request, since what is made from the body is as large.
+    room: Option<OwnedSemaphorePermit>,
+}
+
+impl Body {
+    pub fn new(payload: web::Payload) -> Self {
+        Self { payload, room: None }
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.room.is_some()
+    }
+
+    pub async fn read(
+        &mut self,
+        request: &HttpRequest,
+        limit: usize,
+        room: &Arc<Semaphore>,
+    ) -> Result<Bytes> {
+        let too_large = || {
+            Problem::new(
+                413,
+                "Request too large",
+                format!("The limit on this body is {} MiB.", limit >> 20),
+            )
+        };
+        let announced =
+            text_header(request, header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
+        if announced.is_some_and(|length: usize| length > limit) {
+            return Err(too_large());
+        }
+        if let Some(coding) =
+            text_header(request, header::CONTENT_ENCODING).filter(|coding| *coding != "identity")
+        {
+            return Err(Problem::new(
+                415,
+                "Unsupported encoding",
+                format!("Send the body without {coding:?}."),
+            ));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = self.next_chunk().await? {
+            if announced == Some(chunk.len()) && chunk.len() <= SMALL_BYTES {
+                return Ok(chunk);
+            }
+            let length = body.len() + chunk.len();
+            if length > limit {
+                return Err(too_large());
+            }
+            // Room is taken as bytes arrive, so announcing a large body reserves nothing.
+            if length > SMALL_BYTES {
+                self.take_room(room, chunk.len())?;
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body.into())
+    }
+
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        let stalled =
+            |_| Problem::new(408, "Request timeout", "The body stopped arriving for 60 seconds.");
+        let chunk =
+            tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(stalled)?;
+        chunk
+            .transpose()
+            .map_err(|error| Problem::invalid(format!("The body can't be read: {error}.")))
+    }
+
+    fn take_room(&mut self, room: &Arc<Semaphore>, bytes: usize) -> Result<()> {
+        let more = room.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
+            let limit = limits::BODY_BYTES_IN_FLIGHT >> 20;
+            let detail =
+                format!("Other large requests fill the {limit} MiB for bodies. Try again.");
+            Problem::new(503, "Server busy", detail).passing()
+        })?;
+        match &mut self.room {
+            Some(held) => held.merge(more),
+            None => self.room = Some(more),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! The feed routes, for a host that has its own graph and its own access rules.
+
+use std::rc::Rc;
+
+use actix_web::dev::HttpServiceFactory;
+use actix_web::{HttpRequest, web};
+use graphfeed_actors::graph::GraphFeed;
+
+use super::feed::{FeedStatus, Wish};
+use super::reply::{self, Reply};
+use super::sse;
+use crate::problem::Problem;
+
+/// `GET /changefeed`, `/changefeed/events` and `/changefeed/status`.
+///
+/// `find_feed` gives the feed that a request may read, or the problem to answer with. Inside a
+/// scope such as `/tenants/{tenant}`, it can take the tenant from the request's `match_info`.
+pub fn feed_routes(
+    find_feed: impl Fn(&HttpRequest) -> Result<GraphFeed, Problem> + 'static,
+) -> impl HttpServiceFactory {
+    let find_feed = Rc::new(find_feed);
+    let get = |answer: fn(
+        GraphFeed,
+        HttpRequest,
+    ) -> futures_util::future::LocalBoxFuture<'static, Reply>| {
+        let find_feed = find_feed.clone();
+        web::get().to(move |request: HttpRequest| {
+            let feed = find_feed(&request);
+            async move { answer(feed?, request).await }
+        })
+    };
+    web::scope("/changefeed")
+        .route("", get(|feed, request| Box::pin(stream(feed, request))))
+        .route("/events", get(|feed, request| Box::pin(page(feed, request))))
+        .route("/status", get(|feed, _| Box::pin(status(feed))))
+}
+
+async fn stream(feed: GraphFeed, request: HttpRequest) -> Reply {
+    let subscription = Wish::parse(&request, None)?.subscribe(&feed).await?;
+    Ok(sse::respond(&request, subscription, None))
+}
+
+async fn page(feed: GraphFeed, request: HttpRequest) -> Reply {
+    Wish::parse(&request, None)?.page(&feed, &request).await?.1
+}
+
+async fn status(feed: GraphFeed) -> Reply {
+    reply::ok(&FeedStatus::of(&feed, false).await?)
+}

@@ -1,0 +1,92 @@
+//! What there is to say about a route. It can't be made without saying what it needs.
+
+use actix_web::http::Method;
+use futures_util::future::LocalBoxFuture;
+use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
+
+use super::call::Call;
+use super::reply::Reply;
+use crate::access::Need;
+
+pub const NAMESPACE_PREFIX: &str = "/ns/{ns}";
+
+pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
+/// Gives a schema, and adds those that it refers to.
+pub type Describe = fn(&mut Vec<(String, RefOr<Schema>)>) -> RefOr<Schema>;
+/// A query parameter: its name, its JSON type, and what it does.
+pub type Parameter = (&'static str, &'static str, &'static str);
+
+pub struct Route {
+    pub method: Method,
+    /// For a route of a namespace, the part after the prefix.
+    pub path: &'static str,
+    pub need: Need,
+    pub handler: Handler,
+    pub summary: &'static str,
+    pub query: Vec<Parameter>,
+    pub request: Option<Content>,
+    pub status: u16,
+    pub response: Option<Content>,
+}
+
+pub struct Content {
+    pub media_type: &'static str,
+    pub schema: Option<Describe>,
+}
+
+impl Route {
+    pub fn new(
+        method: Method,
+        path: &'static str,
+        need: Need,
+        handler: Handler,
+        summary: &'static str,
+    ) -> Self {
+        Self {
+            method,
+            path,
+            need,
+            handler,
+            summary,
+            query: Vec::new(),
+            request: None,
+            status: 204,
+            response: None,
+        }
+    }
+
+    pub fn query(mut self, parameters: &[Parameter]) -> Self {
+        self.query.extend(parameters);
+        self
+    }
+
+    pub fn takes(self, content: Content) -> Self {
+        Self { request: Some(content), ..self }
+    }
+
+    pub fn gives(self, status: u16, content: Content) -> Self {
+        Self { status, response: Some(content), ..self }
+    }
+
+    pub fn is_of_a_namespace(&self) -> bool {
+        matches!(self.need, Need::Namespace(_))
+    }
+
+    /// A namespace's routes also answer with no prefix, for `default`.
+    pub fn answers_bare(&self) -> bool {
+        !self.path.is_empty()
+    }
+}
+
+pub fn json<T: ToSchema>() -> Content {
+    let describe: Describe = |components| {
+        T::schemas(components);
+        T::schema()
+    };
+    Content { media_type: "application/json", schema: Some(describe) }
+}
+
+pub fn media(media_type: &'static str) -> Content {
+    Content { media_type, schema: None }
+}

@@ -1,0 +1,134 @@
+//! Strict reading of JSON input, within the limits.
+
+mod value;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use graphfeed_actors::graph::Text;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
+pub use value::{Json, Value};
+
+use crate::limits;
+
+/// Bytes as text. A byte-order mark is honoured and removed.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !is_malformed {
+        return Ok(text);
+    }
+    let line = text.split('\n').take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+    Err(format!("line {line} is not valid {}; save the text as UTF-8", encoding.name()))
+}
+
+/// The error names the field at fault.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| {
+        // Tracking the path slows parsing, so it is only done to explain a failure.
+        let again = &mut serde_json::Deserializer::from_str(text);
+        match serde_path_to_error::deserialize::<_, T>(again) {
+            Err(at) if error.is_data() && at.path().iter().len() > 0 => at.to_string(),
+            _ if error.is_data() => error.to_string(),
+            _ => format!("not valid JSON: {error}"),
+        }
+    })
+}
+
+/// For `deserialize_with`, on a field where `null` isn't the same as absent.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// A struct that must be written as an object. serde alone also takes an array of its fields.
+pub struct Object<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_map(Fields(PhantomData)).map(Self)
+    }
+}
+
+/// An array that is refused as soon as it passes the limit on a batch.
+pub struct Items<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Items<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Bounded<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an array")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Vec<T>, A::Error> {
+                let mut items = Vec::new();
+                while let Some(item) = array.next_element()? {
+                    if items.len() == limits::BATCH_ITEMS {
+                        let limit = limits::BATCH_ITEMS;
+                        return Err(Error::custom(format!("a batch takes at most {limit} items")));
+                    }
+                    items.push(item);
+                }
+                Ok(items)
+            }
+        }
+
+        deserializer.deserialize_seq(Bounded(PhantomData)).map(Self)
+    }
+}
+
+/// Text of at most 1,024 bytes.
+#[derive(Clone, Deserialize, ToSchema)]
+#[serde(try_from = "Text")]
+#[schema(value_type = String)]
+pub struct Label(pub Text);
+
+impl TryFrom<Text> for Label {
+    type Error = String;
+
+    fn try_from(text: Text) -> Result<Self, String> {
+        match text.len() {
+            0..=limits::NAME_BYTES => Ok(Self(text)),
+            length => Err(format!("{length} bytes is past the limit of {}", limits::NAME_BYTES)),
+        }
+    }
+}
+
+/// Text of 1 to 1,024 bytes.
+#[derive(Clone, Deserialize, ToSchema)]
+#[serde(try_from = "Text")]
+#[schema(value_type = String)]
+pub struct Key(pub Text);
+
+impl TryFrom<Text> for Key {
+    type Error = String;
+
+    fn try_from(text: Text) -> Result<Self, String> {
+        if text.is_empty() {
+            return Err("it must not be empty".into());
+        }
+        Label::try_from(text).map(|label| Self(label.0))
+    }
+}

@@ -1,0 +1,86 @@
+//! JSON values, kept as their text so that no number loses a digit.
+
+use graphfeed_actors::graph::Text;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::limits;
+
+/// Valid JSON on one line. It serializes as a string, for storage.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Value(Text);
+
+impl Value {
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
+        Self(serde_json::to_string(value).expect("plain data serializes").into())
+    }
+
+    pub fn from_raw(raw: &RawValue) -> Result<Self, String> {
+        let text = raw.get();
+        if text.starts_with(['[', '{']) { compact(text) } else { Ok(Self(text.into())) }
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::from_raw(serde_json::from_str(text).map_err(|error| error.to_string())?)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Drops the white space between tokens, and checks the depth on the way.
+fn compact(json: &str) -> Result<Value, String> {
+    let mut compacted = String::new();
+    let (mut depth, mut copied, mut in_string, mut is_escaped) = (0, 0, false, false);
+    for (at, byte) in json.bytes().enumerate() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'[' | b'{' if depth == limits::JSON_DEPTH => {
+                return Err(format!("JSON nesting is past the limit of {depth} levels"));
+            }
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
+            b' ' | b'\t' | b'\r' | b'\n' => {
+                compacted.push_str(&json[copied..at]);
+                copied = at + 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(Value(if copied == 0 { json.into() } else { (compacted + &json[copied..]).into() }))
+}
+
+/// Any JSON value, nested at most 64 deep.
+#[derive(Clone, ToSchema)]
+#[schema(value_type = Value)]
+pub struct Json(pub Value);
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::from_raw(Deserialize::deserialize(deserializer)?).map(Self).map_err(Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_space_between_tokens_is_dropped() {
+        let value = Value::parse("{ \"a [\\\" b\\\\\" :\r\n\t[ 1.10 , 1e400 ] }").unwrap();
+        assert_eq!(value.as_str(), r#"{"a [\" b\\":[1.10,1e400]}"#);
+    }
+
+    #[test]
+    fn nesting_stops_at_the_limit() {
+        let nested = |depth| Value::parse(&("[".repeat(depth) + &"]".repeat(depth)));
+        assert!(nested(limits::JSON_DEPTH).is_ok());
+        assert!(nested(limits::JSON_DEPTH + 1).unwrap_err().contains("64"));
+    }
+}

@@ -1,0 +1,20 @@
+//! The fixed limits on input. docs/limits.md lists them for users.
+
+use std::time::Duration;
+
+pub const BODY_BYTES: usize = 32 << 20;
+pub const IMPORT_BYTES: usize = 512 << 20;
+/// Large request bodies held at one time, over all requests.
+pub const BODY_BYTES_IN_FLIGHT: usize = 1 << 30;
+pub const BATCH_ITEMS: usize = 100_000;
+/// A label, key or edge type.
+pub const NAME_BYTES: usize = 1024;
+pub const JSON_DEPTH: usize = 64;
+pub const AUDIT_DETAILS_BYTES: usize = 64 << 10;
+/// Events in one page of either feed.
+pub const PAGE_EVENTS: usize = 10_000;
+pub const LONG_POLL: Duration = Duration::from_secs(300);
+pub const CHECKPOINTS_PER_NAMESPACE: usize = 1000;
+pub const DROPPED_NAMES: usize = 10_000;
+/// How long a client may neither take nor send a byte that is due.
+pub const STALL: Duration = Duration::from_secs(60);

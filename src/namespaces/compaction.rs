@@ -1,0 +1,65 @@
+//! Keeps recovery and disk use in proportion to the graph, by replacing old log with a snapshot.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use super::{Namespace, State, image};
+use crate::storage::Result;
+use crate::storage::images::Kind;
+use crate::storage::logs::Point;
+
+/// The log of a small graph may cost this much on top, so that it isn't rewritten all the time.
+const SLACK: usize = 256 << 10;
+/// After a failure, such as a full disk.
+const RETRY: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Compaction {
+    /// The part of [`State::replay_cost`] that the latest snapshot saves.
+    saved: AtomicUsize,
+    running: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Compaction {
+    /// Waiting until recovery costs twice the graph keeps the cost of snapshots below that of
+    /// the writes that cause them. A graph that only grows never needs one.
+    fn is_due(&self, state: &State) -> bool {
+        let recovery = state.replay_cost.saturating_sub(self.saved.load(Ordering::Relaxed));
+        recovery > 2 * state.graph.weight() + SLACK
+    }
+}
+
+impl Namespace {
+    pub(super) fn compact_if_due(self: &Arc<Self>, state: &State) {
+        if !self.context.is_logged || !self.compaction.is_due(state) {
+            return;
+        }
+        let Ok(running) = self.compaction.running.clone().try_lock_owned() else { return };
+        let namespace = self.clone();
+        tokio::spawn(async move {
+            let _running = running;
+            while let Ok(state) = namespace.state()
+                && namespace.compaction.is_due(&state)
+            {
+                if let Err(error) = namespace.compact(state).await {
+                    let name = &namespace.definition().name;
+                    tracing::warn!(namespace = ?name, %error, "the log could not be compacted");
+                    tokio::time::sleep(RETRY).await;
+                }
+            }
+        });
+    }
+
+    async fn compact(&self, state: State) -> Result<()> {
+        let store = &self.context.store;
+        let (head, saved) =
+            (state.marks.head, state.replay_cost.saturating_sub(state.graph.weight()));
+        image::write(store, self.log, Kind::Snapshot, state).await?;
+        self.compaction.saved.store(saved, Ordering::Relaxed);
+
+        let through = Point { seq: head.seq.minus(self.history.length()), ..head };
+        self.history.note_pruned(through.seq);
+        store.prune(self.log, through).await
+    }
+}

@@ -1,0 +1,160 @@
+//! The audit log: a row for each event, never changed or deleted.
+
+use std::fmt::Write;
+
+use graphfeed_actors::Seq;
+use serde::{Deserialize, Serialize};
+
+use super::database::Cell;
+use super::logs::LogId;
+use super::{Result, Row, Statement, StorageError, Store, statement};
+
+const PAGE_BYTES: usize = 256 << 10;
+/// Up to here, each lane is read by its index and the results are merged.
+const MOST_MERGED_LANES: usize = 32;
+
+/// An event that has no seq yet. Part of the stored format, in an outbox.
+#[derive(Serialize, Deserialize)]
+pub struct NewRow {
+    pub log_id: String,
+    pub origin: String,
+    pub lane: Option<String>,
+    pub sr_id: Option<String>,
+    pub event_type: String,
+    pub actor_profile: Option<String>,
+    pub from_peer: bool,
+    pub body: String,
+}
+
+pub struct StoredRow {
+    pub seq: Seq,
+    pub lane: Option<String>,
+    pub from_peer: bool,
+    pub body: String,
+}
+
+/// What a read is limited to. What is `None` doesn't limit it.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub lanes: Option<Vec<String>>,
+    pub sr_id: Option<String>,
+    pub event_type: Option<String>,
+    pub actor_profile: Option<String>,
+}
+
+/// Appends the rows that aren't there yet. Each takes the next seq under the log's row lock, so
+/// seqs are in commit order, and no reader sees one before all that are lower.
+pub fn append(rows: Vec<NewRow>) -> impl Iterator<Item = Statement> {
+    append_from(Seq(1), rows)
+}
+
+/// As [`append`], with no seq below `lowest`.
+pub fn append_from(lowest: Seq, rows: Vec<NewRow>) -> impl Iterator<Item = Statement> {
+    let lock = statement!("UPDATE logs SET position = position + 1 WHERE id = ?1", LogId::AUDIT);
+    [lock].into_iter().chain(rows.into_iter().map(move |row| {
+        statement!(
+            "INSERT INTO audit \
+             (seq, log_id, origin, lane, sr_id, event_type, actor_profile, from_peer, body) \
+             VALUES (COALESCE((SELECT MAX(seq) + 1 FROM audit WHERE seq >= ?1), ?1), \
+             ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (log_id, origin) DO NOTHING",
+            lowest,
+            row.log_id,
+            row.origin,
+            row.lane,
+            bytes(row.sr_id),
+            row.event_type.into_bytes(),
+            bytes(row.actor_profile),
+            row.from_peer,
+            row.body
+        )
+    }))
+}
+
+/// Whether a page may have ended before its range did.
+pub fn may_be_cut_short(page: &[StoredRow], limit: usize) -> bool {
+    // The limit on bytes also counts the other columns, which are smaller than the body.
+    page.len() == limit || page.iter().map(|row| row.body.len()).sum::<usize>() >= PAGE_BYTES / 2
+}
+
+/// Users' text may hold a NUL, which PostgreSQL's text can't.
+fn bytes(text: Option<String>) -> Option<Vec<u8>> {
+    text.map(String::into_bytes)
+}
+
+impl Store {
+    pub async fn audit_head(&self) -> Result<Seq> {
+        let read = statement!("SELECT MAX(seq) FROM audit");
+        Ok(self.query(read, Row::take::<Option<Seq>>).await?.pop().flatten().unwrap_or_default())
+    }
+
+    /// The first events in the range that are selected. It may be fewer than `limit` even if
+    /// there are more.
+    pub async fn audit_page(
+        &self,
+        selection: &Selection,
+        range: std::ops::Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<StoredRow>> {
+        if selection.lanes.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
+        let read = |row: &mut Row| {
+            let (seq, lane, from_peer) = (row.take()?, row.take()?, row.take()?);
+            Ok(StoredRow { seq, lane, from_peer, body: row.take()? })
+        };
+        self.query(selection.statement(range, limit).up_to_bytes(PAGE_BYTES), read).await
+    }
+
+    pub async fn audit_log_id(&self, seq: Seq) -> Result<Option<String>> {
+        let read = statement!("SELECT log_id FROM audit WHERE seq = ?1", seq);
+        Ok(self.query(read, Row::take).await?.pop())
+    }
+
+    /// The seqs of stored events.
+    pub async fn audit_seqs(&self, origin: &str, log_ids: &[String]) -> Result<Vec<Seq>> {
+        let select = "SELECT seq FROM audit WHERE log_id = ?1 AND origin = ?2";
+        let mut seqs = Vec::with_capacity(log_ids.len());
+        for chunk in log_ids.chunks(1024) {
+            let reads = chunk.iter().map(|id| statement!(select, id.as_str(), origin)).collect();
+            for mut rows in self.database.query(reads).await? {
+                let missing = || StorageError::Damaged("an audit event is missing".into());
+                seqs.push(rows.pop().ok_or_else(missing)?.take()?);
+            }
+        }
+        Ok(seqs)
+    }
+}
+
+impl Selection {
+    /// The range excludes its start and includes its end, as cursors do.
+    fn statement(&self, range: std::ops::Range<Seq>, limit: usize) -> Statement {
+        let mut parameters: Vec<Cell> = vec![range.start.into(), range.end.into(), limit.into()];
+        let mut bind = |cell: Cell| {
+            parameters.push(cell);
+            format!("?{}", parameters.len())
+        };
+        let mut select = String::from(
+            "SELECT seq, lane, from_peer, body FROM audit WHERE seq > ?1 AND seq <= ?2",
+        );
+        for (column, value) in [
+            ("sr_id", &self.sr_id),
+            ("event_type", &self.event_type),
+            ("actor_profile", &self.actor_profile),
+        ] {
+            if value.is_some() {
+                let _ = write!(select, " AND {column} = {}", bind(bytes(value.clone()).into()));
+            }
+        }
+        if let Some(lanes) = &self.lanes {
+            let lanes: Vec<_> = lanes.iter().map(|lane| bind(lane.as_str().into())).collect();
+            select = if self.sr_id.is_none() && lanes.len() <= MOST_MERGED_LANES {
+                let arms = lanes.iter().map(|lane| format!("{select} AND lane = {lane}"));
+                Vec::from_iter(arms).join(" UNION ALL ")
+            } else {
+                // The concatenation keeps the planner off the lane index, which would need a sort.
+                format!("{select} AND lane || '' IN ({})", lanes.join(", "))
+            };
+        }
+        Statement { parameters, ..statement!(select + " ORDER BY seq LIMIT ?3") }
+    }
+}

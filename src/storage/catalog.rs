@@ -1,0 +1,104 @@
+//! The namespaces, and the names that were dropped. Each change has a version, so a reader can
+//! ask for what is new.
+
+use graphfeed_actors::{Seq, Timestamp};
+
+use super::logs::{self, LogId, Point};
+use super::{Result, Statement, Store, images, statement};
+use crate::limits;
+
+pub struct Entry {
+    pub log: LogId,
+    pub definition: String,
+    pub epochs: Vec<u8>,
+}
+
+pub struct Changes {
+    pub version: usize,
+    /// These names were given up. Some may be in use again.
+    pub dropped: Vec<String>,
+    pub entries: Vec<Entry>,
+}
+
+/// The statements of one change.
+pub struct Edit {
+    version: usize,
+    pub statements: Vec<Statement>,
+}
+
+impl Edit {
+    pub fn after(version: usize) -> Self {
+        let version = version + 1;
+        let head = Point { seq: Seq(0), position: version };
+        Self { version, statements: vec![logs::set_head(LogId::CATALOG, head)] }
+    }
+
+    pub fn create(&mut self, Entry { log, definition, epochs }: Entry) {
+        let insert =
+            "INSERT INTO namespaces (log, version, definition, epochs) VALUES (?1, ?2, ?3, ?4)";
+        self.statements.push(logs::create(log));
+        self.statements.push(statement!(insert, log, self.version, definition, epochs));
+    }
+
+    pub fn redefine(&mut self, log: LogId, definition: String) {
+        let update = "UPDATE namespaces SET version = ?2, definition = ?3 WHERE log = ?1";
+        self.statements.push(statement!(update, log, self.version, definition));
+    }
+
+    /// Leaves the namespace's data to the janitor.
+    pub fn remove(&mut self, log: LogId) {
+        self.statements.extend([
+            statement!("DELETE FROM namespaces WHERE log = ?1", log),
+            statement!("DELETE FROM logs WHERE id = ?1", log),
+            images::row(log, log, "garbage", Timestamp::now(), Vec::new()),
+        ]);
+    }
+
+    /// `seq` is the highest that has been given out under the name.
+    pub fn give_up_name(&mut self, name: &str, seq: Seq) {
+        let remember = "INSERT INTO dropped (name, version, seq) VALUES (?1, ?2, ?3) \
+                        ON CONFLICT (name) DO UPDATE SET version = ?2, seq = ?3";
+        let forget = "DELETE FROM dropped WHERE version <= \
+                      (SELECT version FROM dropped ORDER BY version DESC LIMIT 1 OFFSET ?1)";
+        self.statements.push(statement!(remember, name, self.version, seq));
+        self.statements.push(statement!(forget, limits::DROPPED_NAMES));
+    }
+}
+
+pub fn set_epochs(log: LogId, epochs: Vec<u8>) -> Statement {
+    statement!("UPDATE namespaces SET epochs = ?2 WHERE log = ?1", log, epochs)
+}
+
+impl Store {
+    pub async fn catalog_changes(&self, after_version: usize) -> Result<Changes> {
+        let reads = vec![
+            statement!("SELECT position FROM logs WHERE id = ?1", LogId::CATALOG),
+            statement!("SELECT name FROM dropped WHERE version > ?1", after_version),
+            statement!(
+                "SELECT log, definition, epochs FROM namespaces WHERE version > ?1",
+                after_version
+            ),
+        ];
+        let mut results = self.database.query(reads).await?.into_iter();
+        let mut rows = || results.next().into_iter().flatten();
+        Ok(Changes {
+            version: rows().next().map_or(Ok(0), |mut row| row.take())?,
+            dropped: rows().map(|mut row| row.take()).collect::<Result<_>>()?,
+            entries: (rows())
+                .map(|mut row| {
+                    Ok(Entry { log: row.take()?, definition: row.take()?, epochs: row.take()? })
+                })
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    /// If the name was given up: the highest seq that was given out under it.
+    pub async fn dropped_name(&self, name: &str) -> Result<Option<Seq>> {
+        let read = statement!("SELECT seq FROM dropped WHERE name = ?1", name);
+        Ok(self.query(read, |row| row.take()).await?.pop())
+    }
+
+    pub fn wake_janitor(&self) {
+        self.has_garbage.notify_one();
+    }
+}

@@ -1,0 +1,152 @@
+//! The interface of a storage back end.
+
+use std::borrow::Cow;
+
+use async_trait::async_trait;
+use graphfeed_actors::Seq;
+
+use super::Result;
+use crate::problem::Problem;
+
+#[async_trait]
+pub trait Database: Send + Sync {
+    /// The rows of each statement, all from one moment.
+    async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
+
+    /// Runs the statements atomically, and returns how many rows they changed once that is on
+    /// disk. Dropping the future doesn't cancel the commit.
+    async fn commit(&self, statements: Vec<Statement>) -> Result<u64>;
+
+    async fn close(&self);
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("the disk is full")]
+    Full,
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the stored data is damaged: {0}")]
+    Damaged(String),
+}
+
+impl From<StorageError> for Problem {
+    fn from(error: StorageError) -> Self {
+        let detail = format!("Storage failed: {error}.");
+        match error {
+            StorageError::Full => Self::new(507, "Storage full", detail).passing(),
+            StorageError::Unavailable(_) => Self::new(503, "Storage unavailable", detail).passing(),
+            StorageError::Damaged(_) => Self::new(500, "Storage damaged", detail),
+        }
+    }
+}
+
+/// SQL with parameters written `?1`, `?2` and so on.
+#[derive(Clone)]
+pub struct Statement {
+    pub(super) sql: Cow<'static, str>,
+    pub(super) parameters: Vec<Cell>,
+    /// A query ends early once its rows hold this many bytes.
+    pub(super) byte_limit: Option<usize>,
+}
+
+macro_rules! statement {
+    ($sql:expr $(, $parameter:expr)* $(,)?) => {
+        $crate::storage::Statement {
+            sql: $sql.into(),
+            parameters: vec![$($parameter.into()),*],
+            byte_limit: None,
+        }
+    };
+}
+pub(super) use statement;
+
+impl Statement {
+    pub(super) fn up_to_bytes(self, bytes: usize) -> Self {
+        Self { byte_limit: Some(bytes), ..self }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.parameters.iter().map(Cell::bytes).sum()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Cell {
+    Null,
+    Integer(i64),
+    Text(String),
+    Blob(Vec<u8>),
+}
+
+impl Cell {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Null | Self::Integer(_) => 8,
+            Self::Text(text) => text.len(),
+            Self::Blob(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// Cells, to be taken from left to right.
+pub struct Row(pub std::vec::IntoIter<Cell>);
+
+impl Row {
+    pub fn take<T: FromCell>(&mut self) -> Result<T> {
+        (self.0.next().and_then(T::from_cell))
+            .ok_or_else(|| StorageError::Damaged("a column holds the wrong type".into()))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.as_slice().iter().map(Cell::bytes).sum()
+    }
+}
+
+pub trait FromCell: Sized {
+    fn from_cell(cell: Cell) -> Option<Self>;
+}
+
+/// Converts a type to and from the cell that holds it.
+macro_rules! stored_as {
+    ($type:ty, $variant:ident, $into:expr, $from:expr) => {
+        impl From<$type> for Cell {
+            fn from(value: $type) -> Self {
+                Self::$variant($into(value))
+            }
+        }
+
+        impl FromCell for $type {
+            fn from_cell(cell: Cell) -> Option<Self> {
+                if let Cell::$variant(value) = cell { $from(value) } else { None }
+            }
+        }
+    };
+}
+pub(super) use stored_as;
+
+stored_as!(i64, Integer, i64::from, Some);
+stored_as!(usize, Integer, |n| n as i64, |n| usize::try_from(n).ok());
+stored_as!(Seq, Integer, |seq: Seq| seq.0 as i64, |n| u64::try_from(n).ok().map(Seq));
+stored_as!(String, Text, String::from, Some);
+stored_as!(Vec<u8>, Blob, Vec::from, Some);
+
+stored_as!(bool, Integer, i64::from, |n| Some(n != 0));
+
+impl<T: FromCell> FromCell for Option<T> {
+    fn from_cell(cell: Cell) -> Option<Self> {
+        if let Cell::Null = cell { Some(None) } else { T::from_cell(cell).map(Some) }
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<T: Into<Cell>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}

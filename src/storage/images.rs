@@ -1,0 +1,157 @@
+//! Images: large things that are written a record at a time, and then appear whole.
+
+use graphfeed_actors::{Seq, Timestamp};
+
+use super::logs::{self, LogId, Point, Record};
+use super::{Result, Row, Statement, StorageError, Store, statement};
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// A namespace's state, where its recovery starts. Only the latest is kept.
+    Snapshot,
+    /// A graph that a user saved.
+    Checkpoint,
+    /// Audit events that have committed, and are yet to be moved to the audit log.
+    Outbox,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Snapshot => "snapshot",
+            Self::Checkpoint => "checkpoint",
+            Self::Outbox => "outbox",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Image {
+    pub id: LogId,
+    pub owner: LogId,
+    pub created: Timestamp,
+    pub header: Vec<u8>,
+    records: usize,
+}
+
+/// An image that is being written. If it is dropped unfinished, the janitor removes it.
+pub struct Staging<'a> {
+    store: &'a Store,
+    image: Image,
+}
+
+impl Store {
+    pub async fn stage_image(&self, owner: LogId, header: Vec<u8>) -> Result<Staging<'_>> {
+        let (id, created) = (LogId::random(), Timestamp::now());
+        self.staging.lock().insert(id);
+        let row = row(id, owner, "staging", created, header.clone());
+        let staging =
+            Staging { store: self, image: Image { id, owner, created, header, records: 0 } };
+        self.commit(vec![row]).await?;
+        Ok(staging)
+    }
+
+    /// Oldest first. With no owner, those of all.
+    pub async fn images(&self, kind: Kind, owner: Option<LogId>) -> Result<Vec<Image>> {
+        let select = "SELECT id, owner, created, header, records FROM images WHERE kind = ?1";
+        let order = "ORDER BY position, created";
+        let read = match owner {
+            Some(owner) => {
+                statement!(format!("{select} AND owner = ?2 {order}"), kind.name(), owner)
+            }
+            None => statement!(format!("{select} {order}"), kind.name()),
+        };
+        self.query(read, read_image).await
+    }
+
+    /// The bodies that follow the first `done`; none at the end.
+    pub async fn image_page(&self, image: &Image, done: usize) -> Result<Vec<Vec<u8>>> {
+        if done == image.records {
+            return Ok(Vec::new());
+        }
+        let records = self.records(image.id, point(done), point(image.records)).await?;
+        Ok(records.into_iter().map(|record| record.body).collect())
+    }
+
+    /// Returns whether it was there.
+    pub async fn discard_image(&self, kind: Kind, owner: LogId, id: LogId) -> Result<bool> {
+        let discard =
+            "UPDATE images SET kind = 'garbage' WHERE id = ?1 AND owner = ?2 AND kind = ?3";
+        let changed = self.commit(vec![statement!(discard, id, owner, kind.name())]).await?;
+        self.has_garbage.notify_one();
+        Ok(changed > 0)
+    }
+}
+
+impl Staging<'_> {
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    pub async fn add(&mut self, body: Vec<u8>) -> Result<()> {
+        self.image.records += 1;
+        let record = Record { point: point(self.image.records), events: 0, body };
+        self.store.commit(vec![logs::insert(self.image.id, record)]).await.map(drop)
+    }
+
+    /// The statement that makes the image appear, as of `position` in its owner's log. Keep the
+    /// staging until that has committed.
+    pub fn completion(&self, kind: Kind, position: usize) -> Statement {
+        statement!(
+            "UPDATE images SET kind = ?2, position = ?3, records = ?4 \
+             WHERE id = ?1 AND kind = 'staging'",
+            self.image.id,
+            kind.name(),
+            position,
+            self.image.records
+        )
+    }
+
+    pub async fn complete(self, kind: Kind, position: usize) -> Result<Image> {
+        match self.store.commit(vec![self.completion(kind, position)]).await? {
+            0 => {
+                Err(StorageError::Unavailable("the image was removed while it was written".into()))
+            }
+            _ => Ok(self.image.clone()),
+        }
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        self.store.staging.lock().remove(&self.image.id);
+        self.store.has_garbage.notify_one();
+    }
+}
+
+pub(super) fn row(
+    id: LogId,
+    owner: LogId,
+    kind: &str,
+    created: Timestamp,
+    header: Vec<u8>,
+) -> Statement {
+    statement!(
+        "INSERT INTO images (id, owner, kind, created, position, records, header) \
+         VALUES (?1, ?2, ?3, ?4, 0, 0, ?5)",
+        id,
+        owner,
+        kind,
+        created.0,
+        header
+    )
+}
+
+fn point(position: usize) -> Point {
+    Point { seq: Seq(0), position }
+}
+
+fn read_image(row: &mut Row) -> Result<Image> {
+    Ok(Image {
+        id: row.take()?,
+        owner: row.take()?,
+        created: Timestamp(row.take()?),
+        header: row.take()?,
+        records: row.take()?,
+    })
+}

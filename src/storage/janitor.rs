@@ -1,0 +1,59 @@
+//! Deletes what nothing refers to any more, a slice at a time.
+
+use std::time::Duration;
+
+use graphfeed_actors::Seq;
+
+use super::logs::{LogId, Point};
+use super::{Result, Store, statement};
+
+/// Between rounds, so that a stream of small snapshots doesn't cost a round each.
+const PAUSE: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_secs(5);
+
+const GARBAGE: &str = "
+    SELECT id FROM images AS image WHERE kind = 'garbage'
+        OR kind IN ('snapshot', 'checkpoint') AND NOT EXISTS (SELECT 1 FROM logs WHERE id = image.owner)
+        OR kind = 'snapshot' AND EXISTS (
+            SELECT 1 FROM images AS newer
+            WHERE newer.owner = image.owner AND newer.kind = 'snapshot' AND newer.position > image.position)";
+
+impl Store {
+    pub async fn run_janitor(self: std::sync::Arc<Self>) {
+        loop {
+            match self.collect_garbage().await {
+                Ok(()) => {
+                    tokio::time::sleep(PAUSE).await;
+                    self.has_garbage.notified().await;
+                }
+                Err(error) => {
+                    tracing::debug!(%error, "unused data stays for now");
+                    tokio::time::sleep(RETRY).await;
+                }
+            }
+        }
+    }
+
+    async fn collect_garbage(&self) -> Result<()> {
+        self.give_up_abandoned_images().await?;
+        let end = Point { seq: Seq(i64::MAX as u64), position: 0 };
+        for id in self.query(statement!(GARBAGE), |row| row.take::<LogId>()).await? {
+            self.prune(id, end).await?;
+            self.commit(vec![statement!("DELETE FROM images WHERE id = ?1", id)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn give_up_abandoned_images(&self) -> Result<()> {
+        let unfinished = statement!("SELECT id FROM images WHERE kind = 'staging'");
+        for id in self.query(unfinished, |row| row.take::<LogId>()).await? {
+            if !self.staging.lock().contains(&id) {
+                // It may have been finished since it was listed.
+                let give_up =
+                    "UPDATE images SET kind = 'garbage' WHERE id = ?1 AND kind = 'staging'";
+                self.commit(vec![statement!(give_up, id)]).await?;
+            }
+        }
+        Ok(())
+    }
+}

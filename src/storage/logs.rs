@@ -1,0 +1,166 @@
+//! Logs of records.
+//!
+//! A record counts once its log's head has reached it. So a large transaction is written a
+//! record at a time, with other tenants' commits in between, and appears with one small update.
+
+use std::collections::HashMap;
+
+use graphfeed_actors::Seq;
+use serde::{Deserialize, Serialize};
+
+use super::database::{Cell, FromCell, stored_as};
+use super::{Result, Row, Statement, StorageError, Store, statement};
+
+const PAGE_BYTES: usize = 1 << 20;
+/// A page of history becomes events in memory, for each subscriber that is catching up.
+const HISTORY_PAGE_BYTES: usize = 64 << 10;
+/// Records deleted in one commit, so that others' commits aren't held up.
+const DELETE_SLICE: usize = 128;
+
+/// Names a log or an image. It is random, so nodes need not agree on a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LogId(pub i64);
+
+stored_as!(LogId, Integer, |id: LogId| id.0, |id| Some(LogId(id)));
+
+impl LogId {
+    /// Has no records. Its position is the version of the catalog.
+    pub const CATALOG: Self = Self(0);
+    /// Has no records. Its row is what appends to the audit log lock.
+    pub const AUDIT: Self = Self(1);
+
+    pub fn random() -> Self {
+        Self(fastrand::i64(1 << 32..))
+    }
+}
+
+/// The place just after a record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Point {
+    /// The last event so far.
+    pub seq: Seq,
+    /// The number of records so far.
+    pub position: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Record {
+    pub point: Point,
+    pub events: usize,
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub point: Point,
+    /// The events after this one are still stored.
+    pub floor: Seq,
+}
+
+pub fn create(log: LogId) -> Statement {
+    statement!("INSERT INTO logs (id, seq, position, floor) VALUES (?1, 0, 0, 0)", log)
+}
+
+pub fn insert(log: LogId, Record { point, events, body }: Record) -> Statement {
+    statement!(
+        "INSERT INTO records (log, seq, position, events, checksum, body) \
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+        log,
+        point.seq,
+        point.position,
+        events,
+        i64::from(crc32fast::hash(&body)),
+        body
+    )
+}
+
+pub fn set_head(log: LogId, head: Point) -> Statement {
+    let update = "UPDATE logs SET seq = ?2, position = ?3 WHERE id = ?1";
+    statement!(update, log, head.seq, head.position)
+}
+
+/// Removes what a transaction that never committed left past the head.
+pub fn discard_after(log: LogId, head: Point) -> Statement {
+    let delete = "DELETE FROM records WHERE log = ?1 AND (seq, position) > (?2, ?3)";
+    statement!(delete, log, head.seq, head.position)
+}
+
+impl Store {
+    pub async fn heads(&self) -> Result<HashMap<LogId, Head>> {
+        let read = statement!("SELECT id, seq, position, floor FROM logs");
+        Ok(self.query(read, read_head).await?.into_iter().collect())
+    }
+
+    pub async fn head(&self, log: LogId) -> Result<Option<Head>> {
+        let read = statement!("SELECT id, seq, position, floor FROM logs WHERE id = ?1", log);
+        Ok(self.query(read, read_head).await?.pop().map(|(_, head)| head))
+    }
+
+    /// The next records between two points. Fails unless they follow `after` without a gap.
+    pub async fn records(&self, log: LogId, after: Point, through: Point) -> Result<Vec<Record>> {
+        let read = statement!(
+            "SELECT seq, position, events, checksum, body FROM records \
+             WHERE log = ?1 AND (seq, position) > (?2, ?3) AND (seq, position) <= (?4, ?5) \
+             ORDER BY seq, position LIMIT 4096",
+            log,
+            after.seq,
+            after.position,
+            through.seq,
+            through.position
+        );
+        let records = self.query(read.up_to_bytes(PAGE_BYTES), read_record).await?;
+        let positions = records.iter().map(|record| record.point.position);
+        if records.is_empty() || !positions.eq((after.position + 1..).take(records.len())) {
+            let place = format!("log {} after record {}", log.0, after.position);
+            return Err(StorageError::Damaged(format!("a record is missing from {place}")));
+        }
+        Ok(records)
+    }
+
+    /// The next records that hold events after `after`, and none past `head`.
+    pub async fn history(&self, log: LogId, after: Seq, head: Seq) -> Result<Vec<Record>> {
+        let read = statement!(
+            "SELECT seq, position, events, checksum, body FROM records \
+             WHERE log = ?1 AND seq > ?2 AND seq <= ?3 AND events > 0 \
+             ORDER BY seq, position LIMIT 1024",
+            log,
+            after,
+            head
+        );
+        self.query(read.up_to_bytes(HISTORY_PAGE_BYTES), read_record).await
+    }
+
+    /// Deletes the records up to a point, oldest first.
+    pub async fn prune(&self, log: LogId, through: Point) -> Result<()> {
+        let raise = "UPDATE logs SET floor = ?2 WHERE id = ?1 AND floor < ?2";
+        self.commit(vec![statement!(raise, log, through.seq)]).await?;
+        let delete = statement!(
+            "DELETE FROM records WHERE log = ?1 AND (seq, position) IN (\
+                 SELECT seq, position FROM records WHERE log = ?1 AND (seq, position) <= (?2, ?3) \
+                 ORDER BY seq, position LIMIT ?4)",
+            log,
+            through.seq,
+            through.position,
+            DELETE_SLICE
+        );
+        while self.commit(vec![delete.clone()]).await? == DELETE_SLICE as u64 {}
+        Ok(())
+    }
+}
+
+fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
+    Ok((row.take()?, Head { point: read_point(row)?, floor: row.take()? }))
+}
+
+pub(super) fn read_point(row: &mut Row) -> Result<Point> {
+    Ok(Point { seq: row.take()?, position: row.take()? })
+}
+
+fn read_record(row: &mut Row) -> Result<Record> {
+    let (point, events, checksum) = (read_point(row)?, row.take()?, row.take::<i64>()?);
+    let body: Vec<u8> = row.take()?;
+    if i64::from(crc32fast::hash(&body)) != checksum {
+        return Err(StorageError::Damaged(format!("record {} fails its checksum", point.position)));
+    }
+    Ok(Record { point, events, body })
+}

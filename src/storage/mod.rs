@@ -1,0 +1,109 @@
+//! What is stored, in SQL that both SQLite and PostgreSQL run. docs/storage.md has the format.
+//!
+//! [`Database`] is all that a back end implements. The other files each know a few tables, and
+//! nothing of what the bytes in them mean.
+
+pub mod audit;
+pub mod catalog;
+mod database;
+mod health;
+pub mod images;
+mod janitor;
+pub mod logs;
+mod schema;
+mod sqlite;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use database::{Database, Row, statement};
+pub use database::{Statement, StorageError};
+use health::Health;
+use logs::LogId;
+use parking_lot::Mutex;
+pub use sqlite::{BACKUP_MARK, backup};
+use tokio::sync::Notify;
+
+pub type Result<T, E = StorageError> = std::result::Result<T, E>;
+
+pub struct Store {
+    database: Box<dyn Database>,
+    health: Health,
+    /// The images that this process is still writing, which the janitor must leave alone.
+    staging: Mutex<HashSet<LogId>>,
+    has_garbage: Notify,
+}
+
+impl Store {
+    pub fn open_directory(directory: &Path) -> Result<Self> {
+        sqlite::Sqlite::open(directory).map(Self::new)
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        sqlite::Sqlite::in_memory().map(Self::new)
+    }
+
+    fn new(database: impl Database + 'static) -> Self {
+        Self {
+            database: Box::new(database),
+            health: Health::default(),
+            staging: Mutex::default(),
+            has_garbage: Notify::new(),
+        }
+    }
+
+    /// Runs the statements atomically, and returns how many rows they changed once that is on disk.
+    pub async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+        let bytes = statements.iter().map(Statement::bytes).sum();
+        self.database.commit(statements).await.inspect_err(|error| self.health.fail(error, bytes))
+    }
+
+    /// A value that is fixed at the first start, such as the server's identity.
+    pub async fn constant(&self, key: &str, first_value: String) -> Result<String> {
+        let insert = "INSERT INTO meta (key, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        self.commit(vec![statement!(insert, key, first_value)]).await?;
+        self.get(key).await?.ok_or_else(|| StorageError::Damaged(format!("{key} is missing")))
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<String>> {
+        let read = statement!("SELECT value FROM meta WHERE key = ?1", key);
+        self.query(read, |row| row.take()).await.map(|mut values| values.pop())
+    }
+
+    /// Finishes what was handed in, and takes no more.
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
+
+    async fn query<T>(
+        &self,
+        statement: Statement,
+        read: impl Fn(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.database.query(vec![statement]).await?;
+        rows.into_iter().flatten().map(|mut row| read(&mut row)).collect()
+    }
+}
+
+/// Sets a value that [`Store::get`] reads.
+pub fn put(key: &str, value: String) -> Statement {
+    statement!(
+        "INSERT INTO meta (key, value) VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2",
+        key,
+        value
+    )
+}
+
+pub fn delete(key: &str) -> Statement {
+    statement!("DELETE FROM meta WHERE key = ?1", key)
+}
+
+/// The form of record bodies and headers: postcard.
+pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("stored types have a known length")
+}
+
+pub fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes)
+        .map_err(|error| StorageError::Damaged(format!("a record can't be decoded: {error}")))
+}

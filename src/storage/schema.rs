@@ -1,0 +1,66 @@
+//! The tables, and the way from each format version to the next.
+
+use super::{Result, StorageError};
+
+/// Entry `n` takes a database from version `n` to `n + 1`; a new database runs them all. A
+/// released entry never changes. A new one also needs a directory in `tests/it/formats/`.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE logs (
+        id {key}, seq BIGINT NOT NULL, position BIGINT NOT NULL, floor BIGINT NOT NULL
+    );
+    INSERT INTO logs VALUES (0, 0, 0, 0), (1, 0, 0, 0);
+    CREATE TABLE records (
+        log BIGINT NOT NULL, seq BIGINT NOT NULL, position BIGINT NOT NULL,
+        events BIGINT NOT NULL, checksum BIGINT NOT NULL, body {bytes} NOT NULL,
+        PRIMARY KEY (log, seq, position)
+    );
+    CREATE TABLE images (
+        id {key}, owner BIGINT NOT NULL, kind TEXT NOT NULL, created BIGINT NOT NULL,
+        position BIGINT NOT NULL, records BIGINT NOT NULL, header {bytes} NOT NULL
+    );
+    CREATE INDEX images_by_owner ON images (owner, kind, position);
+    CREATE TABLE namespaces (
+        log {key}, version BIGINT NOT NULL, definition TEXT NOT NULL, epochs {bytes} NOT NULL
+    );
+    CREATE INDEX namespaces_by_version ON namespaces (version);
+    CREATE TABLE dropped (name TEXT PRIMARY KEY, version BIGINT NOT NULL, seq BIGINT NOT NULL);
+    CREATE INDEX dropped_by_version ON dropped (version);
+    CREATE TABLE audit (
+        seq {key}, log_id TEXT NOT NULL, origin TEXT NOT NULL, lane TEXT, sr_id {bytes},
+        event_type {bytes} NOT NULL, actor_profile {bytes}, from_peer BIGINT NOT NULL,
+        body TEXT NOT NULL, UNIQUE (log_id, origin)
+    );
+    CREATE INDEX audit_by_lane ON audit (lane, seq) WHERE lane IS NOT NULL;
+    CREATE INDEX audit_by_record ON audit (sr_id, seq) WHERE sr_id IS NOT NULL;
+"];
+
+pub const READ_VERSION: &str = "SELECT value FROM meta WHERE key = 'format'";
+
+/// A back end's words for the two column types that have no common name.
+pub struct Dialect {
+    pub key: &'static str,
+    pub bytes: &'static str,
+}
+
+/// The SQL that brings a database up to date, to be run in one transaction. `stored` is its
+/// version, or `None` for a new one.
+pub fn upgrade(stored: Option<&str>, dialect: &Dialect) -> Result<Option<String>> {
+    let current = MIGRATIONS.len();
+    let version = stored.map_or(Ok(0), str::parse::<usize>);
+    let version = version.map_err(|_| StorageError::Damaged("its format is no number".into()))?;
+    let Some(pending) = MIGRATIONS.get(version..) else {
+        return Err(StorageError::Unavailable(format!(
+            "the data has format version {version}, from a newer graphfeed. This one reads up to \
+             version {current}; run the newer one"
+        )));
+    };
+    if pending.is_empty() {
+        return Ok(None);
+    }
+    let steps = pending.concat().replace("{key}", dialect.key).replace("{bytes}", dialect.bytes);
+    Ok(Some(format!(
+        "{steps} DELETE FROM meta WHERE key = 'format'; \
+         INSERT INTO meta VALUES ('format', '{current}');"
+    )))
+}

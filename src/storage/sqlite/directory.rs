@@ -1,0 +1,135 @@
+//! The data directory: making it, locking it, checking it and copying it.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+
+use crate::storage::schema::{self, Dialect};
+use crate::storage::{Result, StorageError, put};
+
+const DATABASE: &str = "graphfeed.db";
+const WRITE_AHEAD_LOG: &str = "graphfeed.db-wal";
+/// A database gets its real name only when it is whole, so an empty one is a damaged one.
+const UNFINISHED: &str = "unfinished.db";
+const LOCK: &str = "lock";
+
+const DIALECT: Dialect = Dialect { key: "INTEGER PRIMARY KEY", bytes: "BLOB" };
+/// Up to this size every page is checked at the start. In a larger database, a start checks what
+/// it reads, and other damage shows when it is read.
+const FULLY_CHECKED_BYTES: u64 = 64 << 20;
+
+/// The key that marks a copy as yet to be served.
+pub const BACKUP_MARK: &str = "backup";
+
+pub struct Opened {
+    pub connection: Connection,
+    pub path: PathBuf,
+    pub lock: File,
+}
+
+pub fn open(directory: &Path) -> Result<Opened> {
+    let lock = create_and_lock(directory)?;
+    let path = directory.join(DATABASE);
+    if !path.try_exists()? {
+        if directory.join(WRITE_AHEAD_LOG).try_exists()? {
+            return Err(StorageError::Damaged(format!("{DATABASE} is missing")));
+        }
+        put_in_place(directory, |unfinished| create_tables(&mut Connection::open(unfinished)?))?;
+    }
+    let bytes = fs::metadata(&path)?.len();
+    // SQLite would take this for a new database, and delete the write-ahead log beside it.
+    if bytes == 0 {
+        return Err(StorageError::Damaged(format!("{DATABASE} is empty")));
+    }
+    let mut connection = connect(&path)?;
+    let version = stored_version(&connection)?;
+    if bytes <= FULLY_CHECKED_BYTES {
+        let verdict: String =
+            connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict != "ok" {
+            return Err(StorageError::Damaged(verdict));
+        }
+    }
+    upgrade(&mut connection, Some(&version))?;
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
+    Ok(Opened { connection, path, lock })
+}
+
+pub fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    // On macOS, a plain fsync leaves the data in the drive's cache.
+    connection.pragma_update(None, "fullfsync", true)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+pub fn create_tables(connection: &mut Connection) -> Result<()> {
+    connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    upgrade(connection, None)
+}
+
+/// Makes `target` a data directory with one consistent copy of `source`, which may be in use.
+pub fn backup(source: &Path, target: &Path) -> Result<()> {
+    let refuse = |cause: String| Err(StorageError::Unavailable(cause));
+    if !source.join(DATABASE).try_exists()? {
+        return refuse(format!("{} is not a data directory; see --data-dir", source.display()));
+    }
+    if target.join(DATABASE).try_exists()? || target.join(WRITE_AHEAD_LOG).try_exists()? {
+        return refuse(format!("{} holds data already; name a new directory", target.display()));
+    }
+    let original = connect(&source.join(DATABASE))?;
+    schema::upgrade(Some(&stored_version(&original)?), &DIALECT)?;
+    let _lock = create_and_lock(target)?;
+    put_in_place(target, |unfinished| {
+        original.execute("VACUUM INTO ?1", [std::path::absolute(unfinished)?.to_string_lossy()])?;
+        let mark = put(BACKUP_MARK, String::new());
+        connect(unfinished)?.execute(&mark.sql, params_from_iter(&mark.parameters))?;
+        Ok(())
+    })
+}
+
+fn create_and_lock(directory: &Path) -> Result<File> {
+    let mut builder = DirBuilder::new();
+    // It holds every tenant's data, and the key that signs session cookies.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(directory)?;
+    let lock = File::create(directory.join(LOCK))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+        Err(TryLockError::WouldBlock) => Err(StorageError::Unavailable(
+            "it is in use by another graphfeed; stop that one, or choose another --data-dir".into(),
+        )),
+    }
+}
+
+fn put_in_place(directory: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let unfinished = directory.join(UNFINISHED);
+    // SQLite takes an empty file for a new database, and this one may be left from a crash.
+    let file = File::create(&unfinished)?;
+    write(&unfinished)?;
+    file.sync_all()?;
+    fs::rename(unfinished, directory.join(DATABASE))?;
+    #[cfg(unix)]
+    File::open(directory)?.sync_all()?;
+    Ok(())
+}
+
+fn stored_version(connection: &Connection) -> Result<String> {
+    let read = connection.query_row(schema::READ_VERSION, [], |row| row.get(0));
+    read.map_err(|error| StorageError::Damaged(format!("its format can't be read: {error}")))
+}
+
+fn upgrade(connection: &mut Connection, version: Option<&str>) -> Result<()> {
+    if let Some(steps) = schema::upgrade(version, &DIALECT)? {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(&steps)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! The embedded back end: one thread writes, and a few connections read beside it.
+
+mod directory;
+mod writer;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use directory::{BACKUP_MARK, backup};
+use parking_lot::Mutex;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+use tokio::sync::Semaphore;
+use writer::Writer;
+
+use super::database::Cell;
+use super::{Database, Result, Row, Statement, StorageError};
+use crate::offload::offload;
+
+const READERS: usize = 4;
+
+pub struct Sqlite {
+    writer: Writer,
+    readers: Arc<Readers>,
+    turns_to_read: Arc<Semaphore>,
+    /// Keeps a second server out of the directory.
+    lock: Mutex<Option<File>>,
+}
+
+enum Readers {
+    Pool {
+        path: PathBuf,
+        idle: Mutex<Vec<Connection>>,
+    },
+    /// A database in memory has only the writer's connection.
+    Shared(Arc<Mutex<Connection>>),
+}
+
+impl Sqlite {
+    pub fn open(directory: &Path) -> Result<Self> {
+        let directory::Opened { connection, path, lock } = directory::open(directory)?;
+        let readers = Readers::Pool { path, idle: Mutex::default() };
+        Self::new(Arc::new(Mutex::new(connection)), readers, Some(lock))
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        let mut connection = Connection::open_in_memory()?;
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
+        directory::create_tables(&mut connection)?;
+        let connection = Arc::new(Mutex::new(connection));
+        Self::new(connection.clone(), Readers::Shared(connection), None)
+    }
+
+    fn new(writer: Arc<Mutex<Connection>>, readers: Readers, lock: Option<File>) -> Result<Self> {
+        Ok(Self {
+            writer: Writer::start(writer)?,
+            readers: Arc::new(readers),
+            turns_to_read: Arc::new(Semaphore::new(READERS)),
+            lock: Mutex::new(lock),
+        })
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        let turn = self.turns_to_read.clone().acquire_owned().await.map_err(|_| closed())?;
+        let readers = self.readers.clone();
+        offload(move || {
+            let _turn = turn;
+            match &*readers {
+                Readers::Shared(connection) => read(&mut connection.lock(), &statements),
+                Readers::Pool { path, idle } => {
+                    let connection = idle.lock().pop();
+                    let mut connection = connection.map_or_else(|| directory::connect(path), Ok)?;
+                    let rows = read(&mut connection, &statements);
+                    idle.lock().push(connection);
+                    rows
+                }
+            }
+        })
+        .await
+    }
+
+    async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+        self.writer.commit(statements).await
+    }
+
+    async fn close(&self) {
+        let _all_turns = self.turns_to_read.acquire_many(READERS as u32).await;
+        self.turns_to_read.close();
+        if let Readers::Pool { idle, .. } = &*self.readers {
+            idle.lock().clear();
+        }
+        // Closing the last connection folds the write-ahead log into the database.
+        self.writer.stop().await;
+        self.lock.lock().take();
+    }
+}
+
+fn read(connection: &mut Connection, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
+    let transaction = connection.transaction()?;
+    let read_one = |statement: &Statement| {
+        let mut prepared = transaction.prepare_cached(&statement.sql)?;
+        let columns = prepared.column_count();
+        let mut found = prepared.query(params_from_iter(&statement.parameters))?;
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while statement.byte_limit.is_none_or(|limit| bytes < limit)
+            && let Some(row) = found.next()?
+        {
+            let cells: Vec<_> = (0..columns).map(|index| cell(row.get_ref_unwrap(index))).collect();
+            let row = Row(cells.into_iter());
+            bytes += row.bytes();
+            rows.push(row);
+        }
+        Ok(rows)
+    };
+    statements.iter().map(read_one).collect()
+}
+
+/// A value that we never store becomes `Null`, which its reader then reports as damage.
+fn cell(value: ValueRef<'_>) -> Cell {
+    match value {
+        ValueRef::Integer(number) => Cell::Integer(number),
+        ValueRef::Text(text) => str::from_utf8(text).ok().into(),
+        ValueRef::Blob(bytes) => Cell::Blob(bytes.into()),
+        ValueRef::Null | ValueRef::Real(_) => Cell::Null,
+    }
+}
+
+impl ToSql for Cell {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => parameter.assign_null(),
+            Self::Integer(number) => number.to_sql(parameter),
+            Self::Text(text) => text.to_sql(parameter),
+            Self::Blob(bytes) => bytes.to_sql(parameter),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for StorageError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<std::io::Error> for StorageError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+fn closed() -> StorageError {
+    StorageError::Unavailable("the server is stopping".into())
+}

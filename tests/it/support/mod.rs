@@ -1,0 +1,53 @@
+//! Starts servers, and calls them as a client would.
+
+mod api;
+mod server;
+mod stream;
+
+use std::time::{Duration, Instant};
+
+pub use api::*;
+pub use serde_json::{Value, json};
+pub use server::*;
+pub use stream::*;
+
+/// How long anything may take before a test gives up. No test asserts a speed.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn seqs(events: &[Value]) -> Vec<u64> {
+    events.iter().map(seq).collect()
+}
+
+pub fn seq(event: &Value) -> u64 {
+    event["seq"].as_u64().unwrap()
+}
+
+/// One field of each event.
+pub fn field(events: &[Value], name: &str) -> Value {
+    events.iter().map(|event| event[name].clone()).collect()
+}
+
+/// The event without the fields that differ from run to run.
+pub fn content(event: &Value) -> Value {
+    let mut event = event.clone();
+    event.as_object_mut().unwrap().retain(|name, _| name != "seq" && name != "ts");
+    event
+}
+
+pub fn seq_of_cursor(cursor: &str) -> u64 {
+    cursor.rsplit(':').next().unwrap().parse().unwrap()
+}
+
+/// The cursor's epoch with another seq.
+pub fn cursor_at(cursor: &str, seq: u64) -> String {
+    format!("{}:{seq}", cursor.split_once(':').unwrap().0)
+}

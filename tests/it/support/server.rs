@@ -1,0 +1,209 @@
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use tempfile::TempDir;
+
+use super::{Api, wait_until};
+
+/// The binary, run in `directory` with none of the caller's settings.
+pub fn graphfeed(directory: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_graphfeed"));
+    let is_setting = |name: &str| {
+        ["GRAPHFEED", "FALLEN8", "FEED_"].iter().any(|start| name.to_uppercase().starts_with(start))
+    };
+    for (name, _) in std::env::vars().filter(|(name, _)| is_setting(name)) {
+        command.env_remove(name);
+    }
+    command.current_dir(directory).stdin(Stdio::null());
+    command
+}
+
+/// A port below the range of outgoing connections, so it stays free while its server restarts.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || 10_000 + (std::process::id() * 997 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    std::iter::repeat_with(|| next() as u16).find(is_free).unwrap()
+}
+
+/// A server in a directory of its own. It derefs to a client with no credential.
+pub struct Server {
+    pub directory: TempDir,
+    pub environment: Vec<(String, String)>,
+    api: Api,
+    process: Option<(Child, JoinHandle<()>)>,
+    log: Arc<Mutex<String>>,
+}
+
+impl Server {
+    /// With default settings.
+    pub fn start() -> Self {
+        Self::prepare("").started()
+    }
+
+    pub fn with(config: &str) -> Self {
+        Self::prepare(config).started()
+    }
+
+    /// A server that is yet to be started. An empty config makes no file.
+    pub fn prepare(config: &str) -> Self {
+        let (directory, api) = (TempDir::new().unwrap(), Api::new(free_port()));
+        let server =
+            Self { directory, environment: Vec::new(), api, process: None, log: Arc::default() };
+        if !config.is_empty() {
+            server.write_config(config);
+        }
+        server
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn started(mut self) -> Self {
+        self.resume();
+        self
+    }
+
+    #[track_caller]
+    pub fn resume(&mut self) {
+        if let Err(log) = self.try_resume() {
+            panic!("the server didn't start:\n{log}");
+        }
+    }
+
+    /// Fails with what the server printed.
+    pub fn try_resume(&mut self) -> Result<(), String> {
+        assert!(self.process.is_none());
+        self.log = Arc::default();
+        let mut command = self.command();
+        let mut child =
+            command.args(["--listen", &self.api.address]).stderr(Stdio::piped()).spawn().unwrap();
+        let (lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), self.log.clone());
+        let reader = std::thread::spawn(move || {
+            lines.map_while(Result::ok).for_each(|line| *log.lock().unwrap() += &(line + "\n"));
+        });
+        self.process = Some((child, reader));
+        wait_until("the server listens or exits", || {
+            self.log().contains("listening on") || self.process.as_ref().unwrap().1.is_finished()
+        });
+        if self.log().contains("listening on") {
+            return Ok(());
+        }
+        assert!(!self.wait_for_exit().success());
+        Err(self.log())
+    }
+
+    /// The binary, with this server's directory and environment.
+    pub fn command(&self) -> Command {
+        let mut command = graphfeed(self.directory.path());
+        command.envs(self.environment.clone());
+        command
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn write_config(&self, config: &str) {
+        std::fs::write(self.path("config.toml"), config).unwrap();
+    }
+
+    /// Saves the file, and waits until the server has taken it.
+    #[track_caller]
+    pub fn reconfigure(&self, config: &str) {
+        self.after_log("reloaded the settings", || self.write_config(config));
+    }
+
+    /// Does something, and waits for one more log line with the text.
+    #[track_caller]
+    pub fn after_log(&self, text: &str, action: impl FnOnce()) {
+        let before = self.log().matches(text).count();
+        action();
+        wait_until(text, || self.log().matches(text).count() > before);
+    }
+
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().0.id()
+    }
+
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        let (child, _) = self.process.as_mut().unwrap();
+        wait_until("the server exits", || child.try_wait().unwrap().is_some());
+        let (mut child, reader) = self.process.take().unwrap();
+        reader.join().unwrap();
+        child.wait().unwrap()
+    }
+
+    /// As `kill -9`.
+    pub fn kill(&mut self) {
+        self.process.as_mut().unwrap().0.kill().unwrap();
+        self.wait_for_exit();
+    }
+
+    pub fn stop(&mut self) {
+        self.signal("TERM");
+        assert!(self.wait_for_exit().success());
+    }
+
+    pub fn crash_and_resume(&mut self) {
+        self.kill();
+        self.resume();
+    }
+
+    /// In bytes.
+    #[cfg(target_os = "linux")]
+    pub fn resident_memory(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
+    }
+
+    /// In bytes.
+    pub fn disk_use(&self) -> u64 {
+        let files = std::fs::read_dir(self.path("data")).unwrap();
+        files.filter_map(|file| file.ok()?.metadata().ok()).map(|file| file.len()).sum()
+    }
+}
+
+impl Deref for Server {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if self.process.is_some() {
+            self.kill();
+        }
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "the server's log ends:\n{}",
+                &log[log.floor_char_boundary(log.len().saturating_sub(3000))..]
+            );
+        } else {
+            assert!(!self.log().contains("panicked"), "{}", self.log());
+        }
+    }
+}
