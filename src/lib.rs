@@ -19,6 +19,8 @@ mod graph;
 mod http;
 mod json;
 mod limits;
+#[doc(hidden)]
+pub mod load;
 mod metrics;
 mod namespaces;
 mod offload;

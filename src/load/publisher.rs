@@ -1,0 +1,122 @@
+//! A connection that sends commits, one at a time.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use httparse::Header;
+
+use super::connection::Receiver;
+use super::run::{Shared, State};
+use super::{Connection, Pace, Target, Until};
+
+/// Deals out the commits of a run to whichever publisher is free.
+pub struct Schedule {
+    start: Instant,
+    pace: Pace,
+    until: Until,
+    dealt: Cell<u64>,
+}
+
+impl Schedule {
+    pub fn starting_now(pace: Pace, until: Until) -> Self {
+        Self { start: Instant::now(), pace, until, dealt: Cell::new(0) }
+    }
+
+    pub fn is_over_at(&self, time: Instant) -> bool {
+        matches!(self.until, Until::Elapsed(length) if time >= self.start + length)
+    }
+
+    /// Waits until the next commit is due. Returns its number, and for a fixed rate the time
+    /// that its latency counts from.
+    async fn next(&self) -> Option<(u64, Option<Instant>)> {
+        let (number, now) = (self.dealt.replace(self.dealt.get() + 1), Instant::now());
+        if self.is_over_at(now) || matches!(self.until, Until::Commits(count) if number >= count) {
+            return None;
+        }
+        let Pace::Rate(rate) = self.pace else { return Some((number, None)) };
+        let due = self.start + Duration::from_secs(number) / rate.get();
+        if self.is_over_at(due) {
+            return None;
+        }
+        // A commit that is overdue was held up by the server, so that wait counts as latency.
+        // The timer's own lateness doesn't.
+        if due <= now {
+            return Some((number, Some(due)));
+        }
+        tokio::time::sleep_until(due.into()).await;
+        Some((number, None))
+    }
+}
+
+/// Commits until the schedule ends.
+pub async fn publish<T: Target>(shared: Rc<Shared<T>>, schedule: Rc<Schedule>) -> Result<()> {
+    let Shared { target, plan, channels, state, .. } = &*shared;
+    let mut connection = Connection::new(target.endpoint());
+    while let Some((number, overdue_since)) = schedule.next().await {
+        if !shared.enter_window().await {
+            break;
+        }
+        let channel = (number % channels.len() as u64) as usize;
+        let sent = state.borrow_mut().ledgers[channel].send(plan.batch);
+        let request = target.commit(&channels[channel], sent);
+        let started = overdue_since.unwrap_or_else(Instant::now);
+        let mut commit = Commit { shared: &shared, channel, sent, started };
+        connection.exchange(&request, &mut commit).await.context("a commit failed")?;
+    }
+    state.borrow_mut().publishing -= 1;
+    Ok(())
+}
+
+/// A commit that awaits its reply.
+struct Commit<'a, T: Target> {
+    shared: &'a Shared<T>,
+    channel: usize,
+    /// The channel's events before this commit.
+    sent: u64,
+    started: Instant,
+}
+
+impl<T: Target> Receiver for Commit<'_, T> {
+    fn head(&mut self, headers: &[Header]) -> Result<()> {
+        let last = self.shared.target.last_seq(self.sent, headers)?;
+        let events = u64::from(self.shared.plan.batch);
+        let State { ledgers, tally, stopwatch, last_progress, .. } =
+            &mut *self.shared.state.borrow_mut();
+        tally.commits += 1;
+        tally.events += events;
+        *last_progress = Instant::now();
+        let subscribers = ledgers[self.channel].subscribers();
+        if subscribers == 0 {
+            self.shared.free_window(events as usize);
+        }
+        for seq in last.saturating_sub(events - 1)..=last {
+            if stopwatch.times(seq) {
+                stopwatch.start((self.channel, seq), subscribers, self.started);
+            }
+        }
+        Ok(())
+    }
+
+    fn content(&mut self, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn commits_that_were_held_up_are_timed_from_when_they_were_due() {
+        let pace = Pace::Rate(NonZeroU32::new(10).unwrap());
+        let start = Instant::now() - Duration::from_secs(1);
+        let schedule = Schedule { start, ..Schedule::starting_now(pace, Until::Commits(2)) };
+        assert_eq!(schedule.next().await, Some((0, Some(start))));
+        assert_eq!(schedule.next().await, Some((1, Some(start + Duration::from_millis(100)))));
+        assert_eq!(schedule.next().await, None);
+    }
+}

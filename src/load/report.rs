@@ -1,0 +1,105 @@
+//! What a load found.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Counts over all connections.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    /// Commits that the server acknowledged.
+    pub commits: u64,
+    /// The events in those.
+    pub events: u64,
+    /// Events that reached a subscriber.
+    pub deliveries: u64,
+    /// Places in a stream, its end included, where events are missing with no resync.
+    pub gaps: u64,
+    /// Events that came twice, or after a later one.
+    pub repeats: u64,
+    /// Times that a subscriber was told of a loss.
+    pub resyncs: u64,
+}
+
+/// Milliseconds from sending a commit to a subscriber's reading its event.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Latency {
+    /// Deliveries that were timed.
+    pub samples: u64,
+    /// The median.
+    pub p50: f64,
+    /// The 90th percentile.
+    pub p90: f64,
+    /// The 99th percentile.
+    pub p99: f64,
+    /// The 99.9th percentile.
+    pub p999: f64,
+    /// The slowest.
+    pub max: f64,
+}
+
+/// The outcome of a load.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// From the first commit to the last delivery; for a backlog, from the first subscription.
+    pub seconds: f64,
+    /// What happened in that time.
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// Commits, over that time.
+    pub commits_per_second: f64,
+    /// Deliveries, over that time.
+    pub deliveries_per_second: f64,
+    /// `None` if no delivery was timed.
+    pub latency_ms: Option<Latency>,
+}
+
+impl Report {
+    pub(super) fn new(seconds: f64, tally: Tally, latency_ms: Option<Latency>) -> Self {
+        let rate = |count: u64| if seconds > 0.0 { count as f64 / seconds } else { 0.0 };
+        Self {
+            seconds,
+            tally,
+            commits_per_second: rate(tally.commits),
+            deliveries_per_second: rate(tally.deliveries),
+            latency_ms,
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Tally { commits, events, deliveries, gaps, repeats, resyncs } = self.tally;
+        let counts = [
+            ("commits", commits, Some(self.commits_per_second)),
+            ("events", events, None),
+            ("deliveries", deliveries, Some(self.deliveries_per_second)),
+            ("gaps", gaps, None),
+            ("repeats", repeats, None),
+            ("resyncs", resyncs, None),
+        ];
+        write!(out, "{:<11}{:>13.2}", "seconds", self.seconds)?;
+        for (name, count, rate) in counts {
+            write!(out, "\n{name:<11}{:>13}", grouped(count))?;
+            if let Some(rate) = rate {
+                write!(out, "  {}/s", grouped(rate.round() as u64))?;
+            }
+        }
+        if let Some(Latency { p50, p90, p99, p999, max, .. }) = self.latency_ms {
+            let percentiles = [("p50", p50), ("p90", p90), ("p99", p99), ("p99.9", p999)];
+            for (name, millis) in percentiles.into_iter().chain([("max", max)]) {
+                write!(out, "\nlatency {name:<6}{millis:>10.2}  ms")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A number with commas between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
