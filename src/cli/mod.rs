@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod bench;
 mod logging;
 pub mod remote;
 mod serve;
@@ -26,6 +27,8 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(Sources),
+    /// Load a server in scratch namespaces, and check what it delivers
+    Bench(bench::Args),
     /// Make API keys
     #[command(subcommand)]
     Key(KeyCommand),
@@ -64,6 +67,7 @@ pub fn main() -> ExitCode {
     };
     let outcome = match command.unwrap_or(Command::Serve(Sources::default())) {
         Command::Serve(inner) => serve::run(sources(inner)),
+        Command::Bench(args) => run_client(bench::run(args)),
         Command::Key(KeyCommand::New(key)) => admin::new_key(key),
         Command::Config(ConfigCommand::Check(inner)) => admin::check_config(&sources(inner)),
         Command::Backup { target, sources: inner } => admin::backup(&sources(inner), &target),
@@ -76,6 +80,11 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn run_client(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, command)
 }
 
 /// Whoever reads our output has had enough, as `head` does.

@@ -62,7 +62,7 @@ async fn reload(app: Arc<Graphfeed>, mut watcher: Watcher, mut hangups: signals:
 }
 
 #[cfg(unix)]
-mod signals {
+pub(super) mod signals {
     use tokio::signal::unix::{Signal, SignalKind, signal};
 
     pub type Hangups = Signal;
@@ -85,7 +85,7 @@ mod signals {
 }
 
 #[cfg(windows)]
-mod signals {
+pub(super) mod signals {
     use tokio::signal::windows::{CtrlBreak, ctrl_break, ctrl_c};
 
     pub type Hangups = CtrlBreak;

@@ -1,0 +1,160 @@
+//! `graphfeed bench`: loads a server and checks what it delivers.
+
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::value_parser;
+use serde::Serialize;
+
+use super::remote::Remote;
+use super::serve::signals;
+use crate::load::{Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Until};
+
+const MAX_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
+
+/// The options of `graphfeed bench`.
+#[derive(clap::Args)]
+#[command(mut_arg("ns", |ns| ns.help("Start the scratch namespaces' names with this [default: bench]")))]
+pub struct Args {
+    #[command(flatten)]
+    remote: Remote,
+
+    /// Streams to open, spread over the namespaces
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    subscribers: usize,
+
+    /// How long to publish
+    #[arg(long, value_name = "S", default_value = "5", value_parser = parse_seconds)]
+    seconds: Duration,
+
+    /// Commits a second [default: as many as are delivered]
+    #[arg(long, value_name = "R")]
+    rate: Option<NonZeroU32>,
+
+    /// Events in each commit
+    #[arg(long, value_name = "B", default_value_t = 1, value_parser = value_parser!(u32).range(1..=100_000))]
+    batch: u32,
+
+    /// Scratch namespaces to spread the load over
+    #[arg(long, value_name = "K", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    namespaces: u32,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    fn plan(&self) -> Plan {
+        Plan {
+            streams: self.namespaces as usize,
+            batch: self.batch,
+            pace: self.rate.map_or(Pace::Saturate, Pace::Rate),
+            ..Plan::fan_out(self.subscribers)
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct JsonReport {
+    subscribers: usize,
+    namespaces: u32,
+    batch: u32,
+    rate: Option<NonZeroU32>,
+    #[serde(flatten)]
+    report: Report,
+}
+
+/// Runs the load and prints its report. Fails if a stream had a gap or a repeat.
+pub async fn run(args: Args) -> Result<()> {
+    let endpoint = Endpoint::new(&args.remote.url, Remote::key().as_deref())?;
+    let target = Rc::new(GraphTarget::new(endpoint, args.remote.ns.as_deref().unwrap_or("bench")));
+    let outcome = measure(&target, &args).await.map_err(advise);
+    let cleaned = target.clean_up().await;
+    let outcome = outcome.and_then(|report| conclude(&args, report));
+    match (outcome, cleaned) {
+        (Err(error), Err(leftover)) => Err(anyhow!("{error:#}\nAlso, {leftover}")),
+        (outcome, cleaned) => outcome.and(cleaned),
+    }
+}
+
+async fn measure(target: &Rc<GraphTarget>, args: &Args) -> Result<Report> {
+    let plan = args.plan();
+    let (stop, mut hangups) = signals::listen()?;
+    let mut stop = pin!(async move {
+        tokio::select! {
+            () = stop => {}
+            _ = hangups.recv() => {}
+        }
+    });
+    let interrupted = || anyhow!("interrupted before the end of the run");
+
+    let mut preparing = pin!(Load::prepare(target.clone(), plan));
+    let mut load = tokio::select! {
+        load = &mut preparing => load?,
+        () = &mut stop => {
+            target.cancel();
+            let _ = preparing.await;
+            return Err(interrupted());
+        }
+    };
+    let running = async {
+        eprintln!("Connecting {} subscribers", plan.subscribers);
+        load.subscribe().await?;
+        eprintln!("Publishing for {:?}", args.seconds);
+        load.publish(Until::Elapsed(args.seconds)).await?;
+        load.finish().await
+    };
+    tokio::select! {
+        report = running => report,
+        () = stop => Err(interrupted()),
+    }
+}
+
+fn conclude(args: &Args, report: Report) -> Result<()> {
+    let &Args { subscribers, namespaces, batch, rate, .. } = args;
+    let text = match args.json {
+        true => {
+            serde_json::to_string(&JsonReport { subscribers, namespaces, batch, rate, report })?
+        }
+        false => report.to_string(),
+    };
+    // A reader that has left mustn't turn a gap into a success.
+    let printed = writeln!(std::io::stdout(), "{text}");
+
+    let Tally { commits, gaps, repeats, resyncs, .. } = report.tally;
+    if args.plan().pace.is_missed_by(commits, args.seconds) {
+        eprintln!("The server took commits more slowly than they were due; try a lower --rate.");
+    }
+    if resyncs > 0 {
+        eprintln!("Subscribers fell behind and were told to resync; try a lower --rate.");
+    }
+    ensure!(
+        gaps == 0 && repeats == 0,
+        "the streams had {gaps} gaps and {repeats} repeats; check the server's log, and any proxy"
+    );
+    Ok(printed?)
+}
+
+fn advise(error: anyhow::Error) -> anyhow::Error {
+    let advice = match error.downcast_ref::<Refusal>().map(|refusal| refusal.status) {
+        Some(401) => "Set GRAPHFEED_API_KEY to a key that the server accepts.",
+        Some(403) => "Scratch namespaces need a key with admin access to every namespace.",
+        Some(404 | 405) => "Check that --url is the address of a graphfeed server.",
+        _ => return error,
+    };
+    anyhow!("{error:#}\n{advice}")
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    match text.parse() {
+        Ok(seconds) if seconds > 0.0 && seconds <= MAX_SECONDS => {
+            Ok(Duration::from_secs_f64(seconds))
+        }
+        _ => Err(format!("give a number above 0 and at most {MAX_SECONDS}")),
+    }
+}
