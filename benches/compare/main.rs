@@ -1,0 +1,103 @@
+//! Compares graphfeed with Durable Streams and Nchan: `cargo bench --bench compare`.
+//!
+//! Each workload gets a fresh server on one core, and the load runs on another. Linux only.
+
+mod measure;
+mod peer;
+mod process;
+mod server;
+mod table;
+mod workload;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use tokio::task::LocalSet;
+
+use crate::measure::measure;
+use crate::process::Cores;
+use crate::server::{Kind, Server};
+use crate::table::Table;
+use crate::workload::{WORKLOADS, Workload};
+
+/// Compares graphfeed with other servers, each on one core.
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --bench compare --")]
+struct Args {
+    /// Run only the workloads with this name, or else with this in their name
+    workloads: Vec<String>,
+
+    /// The servers to run
+    #[arg(long, value_delimiter = ',', default_value = "graphfeed,durable-streams,nchan")]
+    servers: Vec<Kind>,
+
+    /// How long to load each server in each workload
+    // Durable Streams ends a subscription after a minute.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=45))]
+    seconds: u64,
+
+    /// Passed by `cargo bench`, but not by `cargo test --all-targets`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let args = Args::parse();
+    let tasks = LocalSet::new();
+    tokio::select! {
+        // Listens first, so that a server is stopped and its files removed on the way out.
+        biased;
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+        outcome = tasks.run_until(compare(args)) => outcome,
+    }
+}
+
+async fn compare(args: Args) -> Result<()> {
+    let workloads = select(&args.workloads)?;
+    let cores = Cores::choose()?;
+    process::pin_self(cores.load)?;
+    // The servers inherit the limit.
+    rlimit::increase_nofile_limit(u64::MAX)?;
+
+    let mut kinds = args.servers;
+    kinds.retain(|kind| kind.program().inspect_err(|missing| println!("{missing}")).is_ok());
+    ensure!(!kinds.is_empty(), "there is no server to run");
+    println!(
+        "Servers on core {}, load on core {}, {} s each",
+        cores.server, cores.load, args.seconds
+    );
+
+    let length = Duration::from_secs(args.seconds);
+    let mut table = Table::start();
+    for workload in workloads {
+        let mut outcomes = Vec::new();
+        for &kind in kinds.iter().filter(|kind| kind.offers(workload.storage)) {
+            let outcome = async {
+                let server = Server::start(kind, workload.storage, cores.server).await?;
+                measure(&server, workload, length).await
+            };
+            outcomes.push((kind, outcome.await));
+        }
+        table.print(workload, &outcomes);
+    }
+    table.finish()
+}
+
+fn select(filters: &[String]) -> Result<Vec<&'static Workload>> {
+    let mut selected = Vec::new();
+    for filter in filters {
+        let before = selected.len();
+        match WORKLOADS.iter().find(|workload| workload.name == filter) {
+            Some(workload) => selected.push(workload),
+            None => selected.extend(WORKLOADS.iter().filter(|each| each.name.contains(filter))),
+        }
+        let names = WORKLOADS.iter().map(|workload| workload.name).collect::<Vec<_>>().join(", ");
+        ensure!(selected.len() > before, "no workload matches {filter:?}; choose from {names}");
+    }
+    Ok(if filters.is_empty() { WORKLOADS.iter().collect() } else { selected })
+}
