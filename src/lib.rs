@@ -27,6 +27,7 @@ mod offload;
 mod problem;
 mod refresh;
 mod storage;
+mod studio;
 
 pub use app::Graphfeed;
 pub use graphfeed_actors as actors;

@@ -17,6 +17,7 @@ mod routes;
 mod server;
 mod session;
 mod sse;
+mod studio;
 mod whole_graph;
 
 pub use embed::feed_routes;

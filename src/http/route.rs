@@ -69,6 +69,10 @@ impl Route {
         Self { status, response: Some(content), ..self }
     }
 
+    pub fn redirects(self) -> Self {
+        Self { status: 302, ..self }
+    }
+
     pub fn is_of_a_namespace(&self) -> bool {
         matches!(self.need, Need::Namespace(_))
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use actix_web::http::Method;
 
 use super::route::{Content, Parameter, Route, json, media};
-use super::{audit, elements, feed, namespaces, openapi, operations, session, whole_graph};
+use super::{audit, elements, feed, namespaces, openapi, operations, session, studio, whole_graph};
 use crate::access::Need;
 use crate::audit::{NewEvent, PeerEvent};
 use crate::config::Access;
@@ -165,6 +165,12 @@ fn server() -> Vec<Route> {
         route!(GET "/session", Need::Level(Access::Read), session::show, "Who the caller is")
             .gives(200, json::<session::Identity>()),
         route!(DELETE "/session", Need::Level(Access::Read), session::end, "Remove the cookie"),
+        route!(GET "/", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
+        route!(GET "/studio", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
+        route!(GET "/studio/", Need::Nothing, studio::page, "Studio, the web page")
+            .gives(200, media("text/html")),
+        route!(GET "/studio/{file}", Need::Nothing, studio::file, "A script, style sheet or image of Studio")
+            .gives(200, media("*/*")),
     ]
 }
 
