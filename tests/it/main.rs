@@ -3,5 +3,24 @@
 
 mod support;
 
+mod access;
+mod audit;
+mod bad_input;
 mod bench;
+mod catch_up;
+mod connections;
 mod delivery;
+mod durability;
+mod external;
+mod filters;
+mod graph;
+mod import;
+mod markers;
+mod namespaces;
+mod operations;
+mod peers;
+mod proxy;
+mod restarts;
+mod settings;
+mod storage_faults;
+mod tokens;

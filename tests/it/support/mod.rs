@@ -51,3 +51,16 @@ pub fn seq_of_cursor(cursor: &str) -> u64 {
 pub fn cursor_at(cursor: &str, seq: u64) -> String {
     format!("{}:{seq}", cursor.split_once(':').unwrap().0)
 }
+
+pub fn sha256(text: &str) -> String {
+    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text))
+}
+
+/// A `[[Security.Keys]]` entry whose label is the key itself.
+pub fn key_entry(key: &str, access: &str, namespaces: &[&str], profiles: &[&str]) -> String {
+    let digest = sha256(key);
+    format!(
+        "[[Security.Keys]]\nLabel = {key:?}\nSha256 = {digest:?}\nAccess = {access:?}\n\
+         Namespaces = {namespaces:?}\nProfiles = {profiles:?}\n"
+    )
+}

@@ -1,0 +1,288 @@
+//! The audit feed sends a profile every event of its lanes, and no other.
+
+use std::thread;
+
+use crate::support::*;
+
+pub const LANES: &str = r#"
+[Audit]
+DefaultProfile = "all"
+PingSeconds = 1
+[[Audit.Lanes]]
+Name = "notes"
+Uuid = "lane_aaaa11111"
+[[Audit.Lanes]]
+Name = "notes"
+Uuid = "lane_bbbb11111"
+[[Audit.Lanes]]
+Name = "sales"
+Uuid = "lane_sales"
+[[Audit.Profiles]]
+Name = "all"
+Read = ["*"]
+Write = ["*"]
+[[Audit.Profiles]]
+Name = "writer"
+HomeLane = "lane_aaaa11111"
+[[Audit.Profiles]]
+Name = "seller"
+Read = ["sales"]
+"#;
+
+#[track_caller]
+pub fn append(api: &Api, count: usize) -> Value {
+    api.post("/api/v1/audit", json!(vec![json!({ "event_type": "e" }); count])).expect(201).json()
+}
+
+/// Every event that the query gives, over all its pages.
+#[track_caller]
+pub fn query(api: &Api, query: &str) -> Vec<Value> {
+    let (mut events, mut cursor) = (Vec::new(), json!(0));
+    loop {
+        let mut page = api.read(&format!("/api/v1/audit?{query}&since_seq={cursor}"));
+        if page["events"] == json!([]) {
+            return events;
+        }
+        events.append(page["events"].as_array_mut().unwrap());
+        cursor = page["cursor"].clone();
+    }
+}
+
+#[test]
+fn an_unconfigured_server_streams_unnamed_frames_with_every_field() {
+    let server = Server::start();
+    let mut stream = server.stream("/api/v1/feed?agent_profile=restricted");
+    assert_eq!(stream.frame(), Frame { id: Some("0".into()), ..Frame::default() });
+    assert_eq!(stream.frame().comment.as_deref(), Some("live"));
+
+    let mut event = json!({ "event_type": "sr_ingested", "sr_id": "r\0\n", "source_system": "s", "target_type": "t", "target_id": "1", "details": { "a": [1] } });
+    let receipt = server.post("/api/v1/audit", json!([event])).expect(201).json()[0].clone();
+    let frame = stream.frame();
+    assert_eq!((frame.id.as_deref(), &frame.event), (Some("1"), &None));
+    let sent = frame.json().unwrap();
+    assert!(chrono::DateTime::parse_from_rfc3339(sent["timestamp"].as_str().unwrap()).is_ok());
+    assert_eq!(receipt["log_id"].as_str().unwrap().strip_prefix("log_").unwrap().len(), 32);
+    let added = json!({
+        "v": 1, "seq": 1, "log_id": receipt["log_id"], "lane": "default", "lane_uuid": "lane_default", "actor_profile": "restricted",
+        "timestamp": sent["timestamp"], "origin_instance_id": sent["origin_instance_id"].as_str().unwrap(),
+    });
+    event.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());
+    assert_eq!(sent, event);
+}
+
+#[test]
+fn each_profile_gets_the_same_events_live_replayed_and_queried() {
+    let mut server = Server::with(LANES);
+    let views = [
+        ("all", json!(["notes@a11111", "notes@b11111", "sales", "notes@a11111", "sales"])),
+        ("writer", json!(["notes", "notes"])),
+        ("seller", json!(["sales", "sales"])),
+    ];
+    let path = |profile: &str| format!("/api/v1/feed?agent_profile={profile}");
+    let streams = views.each_ref().map(|(profile, _)| server.stream(&path(profile)));
+    let lanes = json!(["notes@a11111", "lane_bbbb11111", null, "sales", "lane_aaaa11111", "sales"]);
+    let events =
+        lanes.as_array().unwrap().iter().map(|lane| json!({ "event_type": "e", "lane": lane }));
+    server.post("/api/v1/audit", events.collect()).expect(201);
+
+    let mut seen = Vec::new();
+    for ((profile, labels), mut stream) in views.iter().zip(streams) {
+        let mut live = stream.events(labels.as_array().unwrap().len());
+        live.extend(stream.events_until(|frame| frame.comment.as_deref() == Some("ping")));
+        assert_eq!(field(&live, "lane"), *labels);
+        assert_eq!(server.stream(&format!("{}&since_seq=0", path(profile))).until_marker(), live);
+        assert_eq!(query(&server, &format!("agent_profile={profile}&limit=2")), live);
+        seen.push(live);
+    }
+    server.crash_and_resume();
+    for ((profile, _), live) in views.iter().zip(seen) {
+        assert_eq!(server.header("Last-Event-ID", "0").stream(&path(profile)).until_marker(), live);
+    }
+}
+
+#[test]
+fn the_query_filters_within_the_profile() {
+    let server = Server::with(LANES);
+    let event = |lane: &str, kind: &str, record: &str| json!({ "lane": lane, "event_type": kind, "sr_id": record });
+    server
+        .post(
+            "/api/v1/audit",
+            json!([
+                event("sales", "a", "1"),
+                event("lane_bbbb11111", "b", "1"),
+                event("sales", "b", "2")
+            ]),
+        )
+        .expect(201);
+    server.post("/api/v1/audit?agent_profile=writer", json!([{ "event_type": "a" }])).expect(201);
+    for (filter, expected) in [
+        ("sr_id=1", vec![1, 2]),
+        ("sr_id=1&agent_profile=seller", vec![1]),
+        ("lane=notes", vec![2, 4]),
+        ("lane=notes@b11111", vec![2]),
+        ("lane=notes&agent_profile=seller", vec![]),
+        ("event_type=b&lane=sales", vec![3]),
+        ("actor_profile=writer", vec![4]),
+    ] {
+        assert_eq!(seqs(&query(&server, filter)), expected, "{filter}");
+    }
+}
+
+#[test]
+fn a_refused_append_stores_nothing_and_a_repeated_id_is_stored_once() {
+    let server = Server::with(LANES);
+    let post = |profile: &str, second: Value| {
+        server.post(
+            &format!("/api/v1/audit?agent_profile={profile}"),
+            json!([{ "event_type": "e", "lane": null }, second]),
+        )
+    };
+    post("writer", json!({ "event_type": "e", "lane": "sales" })).refused(
+        403,
+        "Forbidden",
+        "sales",
+    );
+    post("all", json!({ "event_type": "e" })).invalid("home lane");
+    post("all", json!({ "event_type": "e", "lane": "notes" })).invalid("Several lanes");
+    post("writer", json!({})).invalid("event_type");
+    post("writer", json!({ "event_type": "e", "seq": 1 })).invalid("seq");
+    post("writer", json!({ "event_type": "e", "log_id": "log_1" })).invalid("32 hex");
+    post("writer", json!({ "event_type": "e", "details": "x".repeat(65_536) })).invalid("64 KiB");
+    post("nobody", json!({ "event_type": "e" })).refused(400, "Unknown agent profile", "nobody");
+    for cursor in ["x", "-1", "1"] {
+        server.get(&format!("/api/v1/feed?since_seq={cursor}")).refused(
+            400,
+            "Invalid since position",
+            cursor,
+        );
+    }
+
+    let event =
+        json!({ "event_type": "e", "lane": "sales", "log_id": format!("log_{}", "a".repeat(32)) });
+    for _ in 0..2 {
+        let receipts = server.post("/api/v1/audit", json!([event, event])).expect(201).json();
+        assert_eq!(seqs(receipts.as_array().unwrap()), [1, 1]);
+    }
+    assert_eq!(query(&server, "").len(), 1);
+}
+
+#[test]
+fn a_stalled_reader_and_a_late_one_each_get_every_event_once() {
+    const EVENTS: usize = 200_000;
+    let server = Server::start();
+    let stalled = server.stream("/api/v1/feed");
+    let read_all = |mut stream: Stream| {
+        let ids = std::iter::repeat_with(|| stream.frame()).filter(|frame| frame.data.is_some());
+        assert!(
+            ids.take(EVENTS)
+                .map(|frame| frame.id.unwrap().parse::<usize>().unwrap())
+                .eq(1..=EVENTS)
+        );
+    };
+    thread::scope(|scope| {
+        // Both sizes, since a large append takes the way through an outbox.
+        for size in [200, 2000] {
+            let server = &server;
+            scope.spawn(move || (0..EVENTS / 2 / size).for_each(|_| drop(append(server, size))));
+        }
+        wait_until("the log outgrows the buffer", || {
+            server.read("/api/v1/profiles")["head"].as_u64() > Some(20_000)
+        });
+        read_all(server.stream("/api/v1/feed?since_seq=0"));
+    });
+    // The events alone are over 50 MB.
+    #[cfg(target_os = "linux")]
+    assert!(server.resident_memory() < 50_000_000, "{}", server.resident_memory());
+    read_all(stalled);
+    assert!(server.log().contains("overflowed"));
+}
+
+#[test]
+fn with_live_delivery_off_replay_still_works() {
+    let server = Server::prepare("").env("FEED_ENABLED", "false").started();
+    append(&server, 3000);
+    assert_eq!(
+        server.stream("/api/v1/feed?since_seq=1").ends_with("feed-live-unavailable").len(),
+        2999
+    );
+    assert_eq!(server.stream("/api/v1/feed").ends_with("feed-live-unavailable").len(), 0);
+
+    let server = Server::start();
+    let open = server.stream("/api/v1/feed");
+    server.reconfigure("[Audit]\nLiveEnabled = false");
+    open.ends_with("feed-live-unavailable");
+}
+
+#[test]
+fn a_change_to_a_profile_applies_to_its_open_stream() {
+    let server = Server::with(LANES);
+    let mut stream = server.stream("/api/v1/feed?agent_profile=seller");
+    let write_both = || {
+        server.post(
+            "/api/v1/audit",
+            json!(
+                ["sales", "lane_bbbb11111"].map(|lane| json!({ "event_type": "e", "lane": lane }))
+            ),
+        )
+    };
+    server.post("/api/v1/audit", json!([{ "event_type": "e", "lane": "sales" }])).expect(201);
+    assert_eq!(seq(&stream.event()), 1);
+    server.reconfigure(&LANES.replace(r#"Read = ["sales"]"#, r#"Read = ["lane_bbbb11111"]"#));
+    write_both();
+    let event = stream.event();
+    assert_eq!((seq(&event), &event["lane"]), (3, &json!("notes")));
+    server.reconfigure(&LANES.replace("seller", "gone"));
+    write_both();
+    assert_eq!(stream.ends_with("closed 403 Forbidden").len(), 0);
+}
+
+#[test]
+fn an_audited_namespace_logs_each_write_with_its_credential_and_no_value() {
+    let server = Server::with(&format!("{LANES}[Security]\nApiKey = \"secret\""));
+    let admin = server.key("secret");
+    admin.put("/ns/t", json!({ "auditLane": "notes" })).invalid("several lanes");
+    let tenant = admin.create_ns("t", json!({ "auditLane": "sales" }));
+    admin.vertex("not audited");
+    tenant.put("/vertex", json!({ "properties": { "a": "hidden" } })).expect(201);
+    tenant.set(0, "k", json!("hidden"));
+    tenant.set(0, "k", json!("also hidden"));
+    tenant.delete("/graphelement/0/k").expect(204);
+    tenant.delete("/graphelement/0").expect(204);
+    tenant.act("/trim");
+    tenant.vertices("many", 3000);
+
+    let events = query(&admin, "agent_profile=seller");
+    let types = json!([
+        "sr_ingested",
+        "property_added",
+        "sr_updated",
+        "property_removed",
+        "sr_deleted",
+        "graph_reset"
+    ]);
+    assert_eq!(field(&events[..6], "event_type"), types);
+    assert_eq!((&events[2]["sr_id"], &events[2]["details"]["key"]), (&json!("t/0"), &json!("k")));
+    assert_eq!(
+        field(&events[6..], "sr_id"),
+        Value::from_iter((0..3000).map(|id| format!("t/{id}")))
+    );
+    assert!(
+        events
+            .iter()
+            .all(|event| event["credential"] == format!("client:{}", &sha256("secret")[..12]))
+    );
+    assert!(!json!(events).to_string().contains("hidden"));
+}
+
+#[test]
+fn lanes_and_profiles_that_do_not_add_up_stop_the_start() {
+    for (from, to, cause) in [
+        (r#"Read = ["sales"]"#, r#"Read = ["sails"]"#, "no lane \"sails\""),
+        (r#"Read = ["sales"]"#, r#"Read = ["notes"]"#, "write the uuid"),
+        ("lane_bbbb11111", "lane_sales", "twice"),
+        (r#"Name = "seller""#, r#"Name = "*""#, "no valid name"),
+    ] {
+        let refusal = Server::prepare(&LANES.replace(from, to)).try_resume().unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
