@@ -42,7 +42,8 @@ pub struct Latency {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
-    /// From the first commit to the last delivery; for a backlog, from the first subscription.
+    /// From the first commit, or a backlog's first subscription, until the time to publish is up
+    /// and the last event is delivered.
     pub seconds: f64,
     /// What happened in that time.
     #[serde(flatten)]

@@ -29,6 +29,8 @@ pub struct Load<T: Target> {
     shared: Rc<Shared<T>>,
     connections: JoinSet<Result<()>>,
     started: Instant,
+    /// At a low rate the last delivery comes well before the time is up.
+    min_length: Duration,
 }
 
 /// What all of a load's connections work with.
@@ -91,7 +93,12 @@ impl<T: Target> Load<T> {
         let opening = Semaphore::new(OPENING_AT_ONCE);
         let window = plan.window().map(|events| Semaphore::new(events as usize));
         let shared = Rc::new(Shared { target, plan, channels, state, opening, window });
-        Ok(Self { shared, connections: JoinSet::new(), started: Instant::now() })
+        Ok(Self {
+            shared,
+            connections: JoinSet::new(),
+            started: Instant::now(),
+            min_length: Duration::ZERO,
+        })
     }
 
     /// Opens the subscriptions, and returns once the server has answered them all.
@@ -114,6 +121,9 @@ impl<T: Target> Load<T> {
     pub async fn publish(&mut self, until: Until) -> Result<()> {
         self.started = Instant::now();
         let plan = self.shared.plan;
+        if let Until::Elapsed(length) = until {
+            self.min_length = length;
+        }
         let schedule = Rc::new(Schedule::starting_now(plan.pace, until));
         self.shared.state.borrow_mut().publishing = plan.publishers();
         for _ in 0..plan.publishers() {
@@ -136,7 +146,8 @@ impl<T: Target> Load<T> {
         self.watch_until(|state| behind(state) == 0).await?;
         let state = self.shared.state.borrow();
         let tally = Tally { gaps: state.tally.gaps + behind(&state) as u64, ..state.tally };
-        let seconds = state.last_progress.saturating_duration_since(self.started).as_secs_f64();
+        let length = state.last_progress.saturating_duration_since(self.started);
+        let seconds = length.max(self.min_length).as_secs_f64();
         Ok(Report::new(seconds, tally, state.stopwatch.latency()))
     }
 

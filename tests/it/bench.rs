@@ -116,6 +116,7 @@ fn a_fixed_rate_is_never_exceeded_and_times_every_delivery() {
     let ([commits, deliveries], latency) =
         (counts(&report, ["commits", "deliveries"]), &report["latencyMs"]);
     assert!((1..=20).contains(&commits), "{report}");
+    assert!(report["commitsPerSecond"].as_f64().unwrap() <= 20.0, "{report}");
     assert_eq!(latency["samples"], deliveries);
     assert!(latency["p50"].as_f64().unwrap() <= latency["p99"].as_f64().unwrap());
 }
