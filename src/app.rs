@@ -121,6 +121,12 @@ impl Graphfeed {
         Ok(())
     }
 
+    /// For the test of what a panic in a feed does.
+    #[doc(hidden)]
+    pub fn running_feed(&self, namespace: &str) -> Option<graphfeed_actors::graph::GraphFeed> {
+        self.catalog.existing(namespace).ok()?.started_feed()
+    }
+
     /// Ends all streams. Call it before stopping the HTTP server, which would wait for them.
     pub fn close_streams(&self) {
         self.catalog.close_feeds();

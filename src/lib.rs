@@ -6,6 +6,8 @@
 //! - [`feed_routes`] serves a [`GraphFeed`](actors::graph::GraphFeed) that your own graph
 //!   publishes to. `examples/host.rs` shows it.
 //! - [`Graphfeed`] is the whole server, with its storage and all its routes.
+//!
+//! [`client`] follows the feeds of a running server.
 
 mod access;
 mod app;
@@ -13,6 +15,7 @@ mod audit;
 mod backoff;
 #[doc(hidden)]
 pub mod cli;
+pub mod client;
 pub mod config;
 mod fetch;
 mod graph;

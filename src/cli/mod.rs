@@ -3,13 +3,17 @@
 mod admin;
 mod bench;
 mod logging;
-pub mod remote;
+mod remote;
 mod serve;
+mod tail;
+mod terminal;
+mod transfer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tempfile::NamedTempFile;
 
 use crate::config::Sources;
 
@@ -27,6 +31,12 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(Sources),
+    /// Follow a feed, and reconnect as needed: readable lines on a terminal, JSON Lines in a pipe
+    Tail(Box<tail::Args>),
+    /// Add the elements of a file to a graph, all or nothing
+    Import(transfer::ImportArgs),
+    /// Write a graph as JSON Lines
+    Export(transfer::ExportArgs),
     /// Load a server in scratch namespaces, and check what it delivers
     Bench(bench::Args),
     /// Make API keys
@@ -67,6 +77,9 @@ pub fn main() -> ExitCode {
     };
     let outcome = match command.unwrap_or(Command::Serve(Sources::default())) {
         Command::Serve(inner) => serve::run(sources(inner)),
+        Command::Tail(args) => run_client(tail::run(*args)),
+        Command::Import(args) => run_client(transfer::import(args)),
+        Command::Export(args) => run_client(transfer::export(args)),
         Command::Bench(args) => run_client(bench::run(args)),
         Command::Key(KeyCommand::New(key)) => admin::new_key(key),
         Command::Config(ConfigCommand::Check(inner)) => admin::check_config(&sources(inner)),
@@ -84,7 +97,15 @@ pub fn main() -> ExitCode {
 
 fn run_client(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    tokio::task::LocalSet::new().block_on(&runtime, command)
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, command);
+    // A read from standard input may still be waiting.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// A temporary file that can replace `path` in one step.
+fn file_beside(path: &Path) -> std::io::Result<NamedTempFile> {
+    NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))
 }
 
 /// Whoever reads our output has had enough, as `head` does.

@@ -1,0 +1,152 @@
+//! `graphfeed tail`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+
+use anyhow::{Context, Result};
+use futures_util::StreamExt;
+
+use super::remote::{Remote, advise};
+use super::serve::signals;
+use super::terminal;
+use crate::client::Update;
+
+/// Updates that have arrived together share a write, and an update of the cursor file.
+const MOST_PER_WRITE: usize = 8192;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    filter: Filter,
+    /// Start after this cursor or seq; 0 is the beginning [default: now]
+    #[arg(long, value_name = "CURSOR")]
+    since: Option<String>,
+    /// Keep the position in this file. If it exists, start there and ignore --since
+    #[arg(long, value_name = "FILE")]
+    cursor_file: Option<PathBuf>,
+    /// Stop after this many events
+    #[arg(long, value_name = "N")]
+    count: Option<u64>,
+    /// Print JSON Lines on a terminal too
+    #[arg(long)]
+    json: bool,
+    /// Follow the audit log, and not a graph
+    #[arg(long, conflicts_with_all = ["Filter", "ns"])]
+    audit: bool,
+    /// The audit profile [default: the server's]
+    #[arg(long, visible_alias = "agent-profile", requires = "audit")]
+    profile: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters (values separated by commas; \\, is a comma)")]
+struct Filter {
+    /// vertexCreated, vertexRemoved, edgeCreated, edgeRemoved, propertySet, propertyRemoved
+    #[arg(long)]
+    kinds: Vec<String>,
+    /// vertex or edge
+    #[arg(long)]
+    elements: Vec<String>,
+    /// Elements with these labels
+    #[arg(long)]
+    labels: Vec<String>,
+    /// Property events of these keys
+    #[arg(long)]
+    keys: Vec<String>,
+    /// Elements with these ids
+    #[arg(long)]
+    ids: Vec<String>,
+    /// Edges of these types
+    #[arg(long)]
+    edge_types: Vec<String>,
+}
+
+impl Filter {
+    fn parameters(&self) -> Vec<(&str, &str)> {
+        let Self { kinds, elements, labels, keys, ids, edge_types } = self;
+        let lists = [
+            ("kinds", kinds),
+            ("elements", elements),
+            ("labels", labels),
+            ("keys", keys),
+            ("ids", ids),
+            ("edgeTypes", edge_types),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(name, values)| values.iter().map(move |value| (name, value.as_str())))
+            .collect()
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = args.remote.client()?;
+    let stored = args.cursor_file.as_deref().map(read_cursor).transpose()?.flatten();
+    let since = stored.or(args.since);
+    let updates = match args.audit {
+        true => client.follow_audit(args.profile.as_deref(), since).left_stream(),
+        false => client.follow_graph(&args.filter.parameters(), since).right_stream(),
+    };
+    let mut updates = pin!(updates.ready_chunks(MOST_PER_WRITE));
+    // Signals are only seen between writes, so the cursor file always matches what was printed.
+    let (stop, mut hangups) = signals::listen()?;
+    let (mut stop, mut reader_gone) = (pin!(stop), pin!(terminal::reader_gone()));
+    let is_readable = io::stdout().is_terminal() && !args.json;
+
+    let mut left = args.count.unwrap_or(u64::MAX);
+    while left > 0 {
+        let arrived = tokio::select! {
+            Some(arrived) = updates.next() => arrived,
+            () = &mut stop => break,
+            () = &mut reader_gone => break,
+            _ = hangups.recv() => break,
+        };
+        let (mut lines, mut cursor, mut refusal) = (String::new(), None, Ok(()));
+        for update in arrived {
+            match update {
+                _ if left == 0 => break,
+                Ok(Update::Event(event)) => {
+                    lines += &if is_readable { terminal::describe(&event) } else { event.json };
+                    lines.push('\n');
+                    (cursor, left) = (Some(event.cursor), left - 1);
+                }
+                Ok(Update::Position(position)) => cursor = Some(position),
+                Ok(Update::Interrupted { cause, pause }) => {
+                    eprintln!(
+                        "graphfeed: {} (next try in {pause:.1?})",
+                        terminal::escape(&cause.to_string())
+                    );
+                }
+                Err(error) => refusal = Err(advise(error)),
+            }
+        }
+        io::stdout().write_all(lines.as_bytes())?;
+        if let (Some(path), Some(cursor)) = (&args.cursor_file, cursor) {
+            write_cursor(path, &cursor)
+                .with_context(|| format!("can't write {}", path.display()))?;
+        }
+        refusal?;
+    }
+    Ok(())
+}
+
+/// It also fails if the file can't be written, before any event is printed.
+fn read_cursor(path: &Path) -> Result<Option<String>> {
+    let read = || -> Result<_> {
+        super::file_beside(path)?;
+        let bytes = if path.try_exists()? { std::fs::read(path)? } else { Vec::new() };
+        Ok(crate::json::decode(&bytes).map_err(anyhow::Error::msg)?.trim().to_owned())
+    };
+    let cursor =
+        read().with_context(|| format!("can't use {} as the cursor file", path.display()))?;
+    Ok(Some(cursor).filter(|cursor| !cursor.is_empty()))
+}
+
+fn write_cursor(path: &Path, cursor: &str) -> io::Result<()> {
+    let mut file = super::file_beside(path)?;
+    writeln!(file, "{cursor}")?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}

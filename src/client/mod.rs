@@ -1,0 +1,115 @@
+//! A client that follows a feed through reconnects.
+//!
+//! ```no_run
+//! use futures_util::StreamExt;
+//! use graphfeed::client::{Client, Update};
+//!
+//! # async fn follow() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = Client::new("http://127.0.0.1:8080".parse()?)?.namespace("acme");
+//! let mut updates = std::pin::pin!(client.follow_graph(&[("labels", "person")], None));
+//! while let Some(update) = updates.next().await {
+//!     match update? {
+//!         Update::Event(event) if event.is_resync() => println!("fetch your state again"),
+//!         Update::Event(event) => println!("{}", event.json),
+//!         Update::Position(_) | Update::Interrupted { .. } => {}
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod error;
+mod follow;
+
+use std::time::Duration;
+
+pub use error::{Error, Refusal};
+pub use follow::{Event, Update};
+use futures_util::Stream;
+use reqwest::{Method, RequestBuilder, Response, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A server, with the credential and the namespace to use there.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    key: Option<String>,
+    namespace: Option<String>,
+}
+
+impl Client {
+    /// The URL may have a path, if a proxy serves graphfeed under one.
+    pub fn new(url: Url) -> Result<Self, Error> {
+        if !["http", "https"].contains(&url.scheme()) {
+            return Err(Error::Unusable(format!("{url} doesn't start with http:// or https://")));
+        }
+        let http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).build()?;
+        Ok(Self { http, url, key: None, namespace: None })
+    }
+
+    /// An API key or a token.
+    pub fn key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    pub fn namespace(self, name: impl Into<String>) -> Self {
+        Self { namespace: Some(name.into()), ..self }
+    }
+
+    /// The namespace's events after `since`, or from now on. `filter` holds query parameters.
+    ///
+    /// It reconnects with backoff, and resumes where it was. It ends only after an error, which
+    /// is one that trying again can't mend.
+    pub fn follow_graph(
+        &self,
+        filter: &[(&str, &str)],
+        since: Option<String>,
+    ) -> impl Stream<Item = Result<Update, Error>> + use<> {
+        follow::follow(
+            self.graph_request(Method::GET, &["changefeed"]).query(filter),
+            "since",
+            since,
+        )
+    }
+
+    /// As [`Client::follow_graph`], for the audit log. Peers' events are included.
+    pub fn follow_audit(
+        &self,
+        profile: Option<&str>,
+        since: Option<String>,
+    ) -> impl Stream<Item = Result<Update, Error>> + use<> {
+        let request = self.request(Method::GET, &["api", "v1", "feed"]);
+        follow::follow(
+            request.query(&[("agent_profile", profile), ("peers", Some("live"))]),
+            "since_seq",
+            since,
+        )
+    }
+
+    pub(crate) fn graph_request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let prefix = self.namespace.iter().flat_map(|name| ["ns", name]);
+        self.request(method, &Vec::from_iter(prefix.chain(path.iter().copied())))
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("a web URL has a path").pop_if_empty().extend(path);
+        let request = self.http.request(method, url);
+        match &self.key {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        }
+    }
+}
+
+/// The response, if it is a success.
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Error> {
+    let response = request.send().await?;
+    if response.status().is_success() {
+        Ok(response)
+    } else {
+        Err(Refusal::of(response).await.into())
+    }
+}

@@ -1,0 +1,100 @@
+//! Data of every format version opens whole. Each `vN.db` was written by `write_sample` while
+//! that format was current, and never changes.
+
+use crate::audit::query;
+use crate::support::*;
+
+const SETTINGS: &str = "[ChangeFeed]\nHistoryEvents = 1000";
+
+/// All that the API shows of the stored data, less the epoch.
+fn contents(server: &Server) -> Value {
+    let mut namespaces = server.read("/ns")["namespaces"].clone();
+    for namespace in namespaces.as_array_mut().unwrap() {
+        let api = server.ns(namespace["name"].as_str().unwrap());
+        namespace["cursor"] = json!(seq_of_cursor(&api.cursor()));
+        namespace["events"] = api.read("/changefeed/events?since=0")["events"].clone();
+        if namespace["source"] == "graph" {
+            (namespace["graph"], namespace["saved"]) = (api.read("/graph"), api.read("/savegames"));
+        }
+    }
+    json!({ "namespaces": namespaces, "audit": query(server, ""), "dropped": server.get("/ns/gone/graph").json()["title"] })
+}
+
+#[test]
+fn format_1_opens_whole_and_takes_writes() {
+    let server = Server::prepare(SETTINGS);
+    std::fs::create_dir(server.path("data")).unwrap();
+    std::fs::write(server.path("data/graphfeed.db"), include_bytes!("v1.db")).unwrap();
+    let server = server.started();
+    let expected: Value = serde_json::from_str(include_str!("v1.json")).unwrap();
+    assert_eq!(contents(&server), expected["contents"]);
+
+    assert!(server.resume_from(expected["cursor"].as_str().unwrap()).until_marker().is_empty());
+    let retry = server.ns("host").post("/changefeed?sequence=7", external_events()).expect(200);
+    assert_eq!(seq_of_cursor(&retry.cursor()), 7);
+    server
+        .put("/load", json!({ "id": server.read("/savegames")["savegames"][0]["id"] }))
+        .expect(204);
+    assert_eq!(server.read("/graph"), expected["saved"]);
+}
+
+fn external_events() -> Value {
+    json!([
+        { "kind": "vertexCreated", "id": 1, "label": "l" },
+        { "kind": "edgeCreated", "id": 2, "edgePropertyId": "e", "source": 1, "target": 1 },
+        { "kind": "propertySet", "element": "edge", "id": 2, "key": "k" },
+        { "kind": "propertyRemoved", "element": "vertex", "id": 1, "key": "k" },
+        { "kind": "edgeRemoved", "id": 2 },
+        { "kind": "vertexRemoved", "id": 1 },
+        { "kind": "resync", "reason": "overflow" },
+    ])
+}
+
+#[test]
+#[ignore = "writes the sample of a new format, to the path stem that GRAPHFEED_NEW_SAMPLE names"]
+fn write_sample() {
+    let stem = std::env::var("GRAPHFEED_NEW_SAMPLE").unwrap();
+    let mut server = Server::with(SETTINGS);
+    server
+        .patch("/ns/default", json!({ "auditLane": "default", "feed": { "bufferSize": 5 } }))
+        .expect(200);
+    server.act("/tabularasa");
+    server
+        .put(
+            "/vertex",
+            json!({ "label": "ü", "creationDate": 1, "properties": { "a": [1.5, null] } }),
+        )
+        .expect(201);
+    let (gone, other) = (server.vertex("gone"), server.vertex("other"));
+    server.edge(0, "e", other);
+    server.edge(gone, "e", 0);
+    server.delete(&format!("/graphelement/{gone}")).expect(204);
+    let (saved, checkpoint) = (server.read("/graph"), server.send("PUT", "/save", "").json());
+    server.put("/load", json!({ "id": checkpoint["id"] })).expect(204);
+    server.act("/trim");
+    server.post("/analytics/degree", json!({ "writeBack": "degree" })).expect(200);
+    server.delete("/graphelement/0/a").expect(204);
+
+    server
+        .create_ns("host", json!({ "source": "external" }))
+        .post("/changefeed?sequence=7", external_events())
+        .expect(200);
+    server.create_ns("gone", json!({})).delete("").expect(204);
+    // Its log is replaced by a snapshot, with a tail behind it.
+    let compacted = server.create_ns("compacted", json!({ "feed": { "historyEvents": 0 } }));
+    compacted.act("/trim");
+    compacted.put("/vertex", json!({ "properties": { "large": "x".repeat(300_000) } })).expect(201);
+    compacted.delete("/graphelement/0/large").expect(204);
+    let database = rusqlite::Connection::open(server.path("data/graphfeed.db")).unwrap();
+    let largest = || {
+        database.query_row("SELECT MAX(LENGTH(body)) FROM records", [], |row| row.get::<_, i64>(0))
+    };
+    wait_until("the log is pruned", || largest().unwrap() < 10_000);
+    compacted.vertex("in the tail");
+
+    server.crash_and_resume();
+    let expected =
+        json!({ "contents": contents(&server), "saved": saved, "cursor": server.cursor() });
+    database.execute("VACUUM INTO ?1", [format!("{stem}.db")]).unwrap();
+    std::fs::write(format!("{stem}.json"), format!("{expected}\n")).unwrap();
+}
