@@ -9,12 +9,14 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use crate::access::Gate;
-use crate::audit::{AuditLog, Lanes, Peers};
+use crate::audit::{AuditLog, Lanes, Peers, start_after_backup};
+use crate::cluster::{Follower, News};
 use crate::config::{ConfigError, Settings};
 use crate::limits;
 use crate::metrics::{FeedTotals, Metrics};
-use crate::namespaces::{Catalog, Context};
-use crate::storage::{self, Store};
+use crate::namespaces::{Catalog, Context, start_new_epochs};
+use crate::storage::logs::LogId;
+use crate::storage::{self, BACKUP_MARK, Store};
 
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
@@ -38,7 +40,10 @@ impl Graphfeed {
     /// Opens the stored data. It must be called in an actix `System`.
     pub async fn open(settings: Settings) -> anyhow::Result<Arc<Self>> {
         let lanes = Self::check(&settings)?;
-        let place = settings.durability.directory.display().to_string();
+        let place = match settings.cluster.postgres_url {
+            Some(_) => "the cluster's database".into(),
+            None => settings.durability.directory.display().to_string(),
+        };
         Self::assemble(settings, lanes)
             .await
             .with_context(|| format!("can't open the data in {place}"))
@@ -46,7 +51,7 @@ impl Graphfeed {
 
     async fn assemble(settings: Settings, lanes: Lanes) -> anyhow::Result<Arc<Self>> {
         let is_logged = !settings.durability.volatile;
-        let store = Arc::new(open_store(&settings)?);
+        let store = Arc::new(open_store(&settings).await?);
         let audit = Arc::new(AuditLog::open(store.clone(), &settings.audit, lanes).await?);
         let secret =
             [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
@@ -74,6 +79,15 @@ impl Graphfeed {
         chores.spawn_local(store.clone().run_janitor());
         chores.spawn_local(audit.clone().run_retries());
         chores.spawn_local(gate.clone().run_key_refresh());
+        if store.is_shared() {
+            let follower = Follower { catalog: catalog.clone(), audit: audit.clone() };
+            if let Some(url) = &settings.borrow().cluster.redis_url {
+                chores.spawn_local(
+                    News::new(url.reveal(), &audit.origin)?.run(store.clone(), follower.clone()),
+                );
+            }
+            chores.spawn_local(follower.run_polls());
+        }
         let (chores, body_bytes) =
             (chores.into(), Arc::new(Semaphore::new(limits::BODY_BYTES_IN_FLIGHT)));
         Ok(Arc::new(Self {
@@ -156,9 +170,24 @@ impl Graphfeed {
     }
 }
 
-fn open_store(settings: &Settings) -> storage::Result<Store> {
-    match &settings.durability {
-        durability if durability.volatile => Store::in_memory(),
-        durability => Store::open_directory(&durability.directory),
+async fn open_store(settings: &Settings) -> storage::Result<Store> {
+    let store = match &settings.cluster.postgres_url {
+        Some(url) => Store::open_postgres(url.reveal()).await?,
+        None if settings.durability.volatile => Store::in_memory()?,
+        None => Store::open_directory(&settings.durability.directory)?,
+    };
+    // Of nodes that start together, only the first may find the mark.
+    let lease = store.lease(LogId::CATALOG).await?;
+    let is_restored = store.get(BACKUP_MARK).await?.is_some();
+    if is_restored || !store.is_shared() {
+        start_new_epochs(&store).await?;
     }
+    if is_restored {
+        start_after_backup(&store).await?;
+        tracing::info!(
+            "the data is a restored copy, so cursors from after it was made get a resync"
+        );
+    }
+    drop(lease);
+    Ok(store)
 }

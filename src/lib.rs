@@ -16,6 +16,7 @@ mod backoff;
 #[doc(hidden)]
 pub mod cli;
 pub mod client;
+mod cluster;
 pub mod config;
 mod fetch;
 mod graph;

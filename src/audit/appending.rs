@@ -107,7 +107,18 @@ pub(super) async fn empty_outbox(
 ) -> Result<()> {
     let mut done = 0;
     loop {
-        let slices = store.image_page(outbox, done).await?;
+        let slices = match store.image_page(outbox, done).await {
+            Ok(slices) => slices,
+            Err(error) => {
+                // Another task or node may have emptied and removed it meanwhile.
+                let outboxes = store.images(Kind::Outbox, None).await?;
+                return if outboxes.iter().any(|left| left.id == outbox.id) {
+                    Err(error)
+                } else {
+                    moved().await
+                };
+            }
+        };
         if slices.is_empty() {
             return store.discard_image(Kind::Outbox, LogId::AUDIT, outbox.id).await.map(drop);
         }

@@ -21,6 +21,7 @@ use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::audit::{self, Selection, StoredRow};
 use crate::storage::images::Kind;
+use crate::storage::logs::LogId;
 use crate::storage::{self, BACKUP_MARK, Statement, StorageError, Store};
 
 const ORIGIN_KEY: &str = "origin_instance_id";
@@ -28,10 +29,11 @@ const ORIGIN_KEY: &str = "origin_instance_id";
 const BUFFER_EVENTS: usize = 2048;
 const READ_BYTES: usize = 4 << 20;
 const RETRY: Duration = Duration::from_secs(1);
+const ADOPTION_PERIOD: Duration = Duration::from_secs(3);
 
 pub struct AuditLog {
     pub(super) store: Arc<Store>,
-    pub(super) origin: Arc<str>,
+    pub origin: Arc<str>,
     lanes: ArcSwap<Lanes>,
     feed: Mutex<(Feed<Audit>, graphfeed_actors::Settings)>,
     pub counters: Arc<Counters>,
@@ -46,9 +48,6 @@ impl AuditLog {
         settings: &config::Audit,
         lanes: Lanes,
     ) -> storage::Result<Self> {
-        if store.get(BACKUP_MARK).await?.is_some() {
-            start_after_backup(&store).await?;
-        }
         let origin = store.constant(ORIGIN_KEY, Uuid::new_v4().to_string()).await?.into();
         let (settings, counters) = (feed_settings(settings), Arc::default());
         let feed = start_feed(&store, store.audit_head().await?, settings, &counters);
@@ -94,7 +93,7 @@ impl AuditLog {
         let commit = actix_web::rt::spawn(async move {
             let staged = events.stage(&log.store, &mut statements).await?;
             if !statements.is_empty() {
-                log.store.commit(statements).await?;
+                log.store.commit_repeatable(statements).await?;
             }
             log.deliver(staged.committed()).await
         });
@@ -109,18 +108,27 @@ impl AuditLog {
     pub async fn deliver(&self, appended: Appended) -> storage::Result<()> {
         let delivered = match appended {
             Appended::Nothing => return Ok(()),
-            Appended::Rows => self.catch_up().await,
+            Appended::Rows => self.send_new().await,
             Appended::Outbox(outbox) => {
-                empty_outbox(&self.store, &outbox, async || self.catch_up().await).await
+                empty_outbox(&self.store, &outbox, async || self.send_new().await).await
             }
         };
         delivered.inspect_err(|_| self.is_behind.notify_one())
     }
 
-    /// Finishes the deliveries that failed.
+    /// In a cluster: sends what other nodes have committed.
+    pub async fn refresh(&self) -> storage::Result<()> {
+        if self.store.is_shared() { self.catch_up().await } else { Ok(()) }
+    }
+
+    /// Finishes the deliveries that failed, and in a cluster those of nodes that have died.
     pub async fn run_retries(self: Arc<Self>) {
         loop {
-            self.is_behind.notified().await;
+            if self.store.is_shared() {
+                let _ = tokio::time::timeout(ADOPTION_PERIOD, self.is_behind.notified()).await;
+            } else {
+                self.is_behind.notified().await;
+            }
             tokio::time::sleep(RETRY).await;
             if self.empty_outboxes().await.is_err() {
                 self.is_behind.notify_one();
@@ -128,9 +136,10 @@ impl AuditLog {
         }
     }
 
-    /// Refuses a cursor that this log has never given out.
+    /// Refuses a cursor that this log has never given out. Afterwards the feed has all that any
+    /// node had committed.
     pub async fn check_cursor(&self, cursor: Seq) -> Result<()> {
-        if cursor > self.feed().head().seq {
+        if self.store.is_shared() || cursor > self.feed().head().seq {
             self.catch_up().await?;
         }
         match self.feed().head().seq {
@@ -163,8 +172,13 @@ impl AuditLog {
 
     async fn empty_outboxes(&self) -> storage::Result<()> {
         for outbox in self.store.images(Kind::Outbox, None).await? {
-            empty_outbox(&self.store, &outbox, async || self.catch_up().await).await?;
+            empty_outbox(&self.store, &outbox, async || self.send_new().await).await?;
         }
+        self.catch_up().await
+    }
+
+    async fn send_new(&self) -> storage::Result<()> {
+        self.store.announce(LogId::AUDIT);
         self.catch_up().await
     }
 
@@ -225,7 +239,7 @@ fn feed_settings(settings: &config::Audit) -> graphfeed_actors::Settings {
 /// The original went on giving out seqs after the copy was made. So the copy takes a new identity,
 /// and jumps to the time in microseconds, which no log has reached by counting and which differs
 /// for each restore. An event in no lane holds the place.
-async fn start_after_backup(store: &Store) -> storage::Result<()> {
+pub async fn start_after_backup(store: &Store) -> storage::Result<()> {
     let (origin, now) = (Uuid::new_v4().to_string(), Timestamp::now());
     let content = Content { event_type: Text::new_static("log_restored"), ..Content::default() };
     let row = content.into_row(EventId::generate(), &origin, &now.to_rfc3339());

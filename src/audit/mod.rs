@@ -14,6 +14,6 @@ mod topic;
 pub use appending::{Appended, Appending};
 pub use event::{Content, NewEvent, PeerEvent};
 pub use lanes::{Lanes, Profile};
-pub use log::AuditLog;
+pub use log::{AuditLog, start_after_backup};
 pub use peers::Peers;
 pub use topic::{Audit, AuditFilter};

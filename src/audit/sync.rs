@@ -32,6 +32,7 @@ impl AuditLog {
         bookmark: Option<&str>,
         limit: usize,
     ) -> Result<(Vec<StoredRow>, String)> {
+        self.refresh().await?;
         let selection = view.selection();
         let mut after = Seq(0);
         if let Some(bookmark) = bookmark.filter(|bookmark| !bookmark.is_empty()) {

@@ -1,4 +1,4 @@
-//! The commands that work on local files: `key new`, `config check` and `backup`.
+//! The commands that work on local files: `key new`, `config check`, `backup` and `move-to-cluster`.
 
 use std::io::{Write, stdout};
 use std::path::Path;
@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::logging;
 use crate::app::Graphfeed;
 use crate::config::{Access, ScopedKey, Sources, check_name};
-use crate::storage;
+use crate::storage::{self, Store};
 
 #[derive(clap::Args)]
 pub struct NewKey {
@@ -67,4 +67,26 @@ pub fn backup(sources: &Sources, target: &Path) -> anyhow::Result<()> {
     storage::backup(source, target)
         .with_context(|| format!("can't back up {}", source.display()))?;
     Ok(writeln!(stdout(), "Copied {} to {}.", source.display(), target.display())?)
+}
+
+pub async fn move_to_cluster(sources: &Sources) -> anyhow::Result<()> {
+    let settings = logging::early(|| sources.load())?;
+    let url = settings
+        .cluster
+        .postgres_url
+        .context("set Cluster.PostgresUrl to the cluster's database")?;
+    let source = &settings.durability.directory;
+    let moved = async {
+        storage::check_exists(source)?;
+        let directory = Store::open_directory(source)?;
+        let copied = Store::open_postgres(url.reveal()).await?.copy_from(&directory).await;
+        directory.close().await;
+        copied
+    };
+    let rows = moved.await.with_context(|| format!("can't move {}", source.display()))?;
+    Ok(writeln!(
+        stdout(),
+        "Copied {rows} rows. Start the nodes; {} is unchanged.",
+        source.display()
+    )?)
 }

@@ -53,6 +53,8 @@ enum Command {
         #[command(flatten)]
         sources: Sources,
     },
+    /// Copy a stopped server's data directory into the empty database of Cluster.PostgresUrl
+    MoveToCluster(Sources),
 }
 
 #[derive(Subcommand)]
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => run_client(transfer::import(args)),
         Command::Export(args) => run_client(transfer::export(args)),
         Command::Bench(args) => run_client(bench::run(args)),
+        Command::MoveToCluster(inner) => run_client(admin::move_to_cluster(&sources(inner))),
         Command::Key(KeyCommand::New(key)) => admin::new_key(key),
         Command::Config(ConfigCommand::Check(inner)) => admin::check_config(&sources(inner)),
         Command::Backup { target, sources: inner } => admin::backup(&sources(inner), &target),

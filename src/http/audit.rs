@@ -112,6 +112,7 @@ pub struct Profiles {
 }
 
 pub async fn profiles(call: &mut Call) -> Reply {
+    call.app.audit.refresh().await?;
     let lanes = call.app.audit.lanes();
     let in_scope = lanes.profiles.iter().filter(|profile| call.caller.may_act_as(&profile.name));
     let profiles: Vec<_> = in_scope.cloned().collect();

@@ -102,7 +102,9 @@ impl Call {
     }
 
     pub async fn graph(&mut self) -> Result<Graph> {
-        let view = self.namespace_with(Source::Graph).await?.view()?;
+        let namespace = self.namespace_with(Source::Graph).await?;
+        namespace.refresh().await?;
+        let view = namespace.view()?;
         self.cursor = Some(view.cursor);
         Ok(view.graph)
     }

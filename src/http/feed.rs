@@ -48,8 +48,9 @@ pub async fn page(call: &mut Call) -> Reply {
 }
 
 pub async fn status(call: &mut Call) -> Reply {
-    let status =
-        FeedStatus::of(&call.namespace().await?.feed()?, call.caller.sees_subscribers()).await?;
+    let namespace = call.namespace().await?;
+    namespace.refresh().await?;
+    let status = FeedStatus::of(&namespace.feed()?, call.caller.sees_subscribers()).await?;
     call.cursor = Some(status.cursor);
     reply::ok(&status)
 }
@@ -84,6 +85,7 @@ async fn wish_of(call: &Call) -> Result<(Arc<Namespace>, Wish)> {
             "`edgeTypes`: an external namespace doesn't know the type of an edge in every event.";
         return Err(Problem::new(400, INVALID_FILTER, detail));
     }
+    namespace.refresh().await?;
     Ok((namespace, wish))
 }
 

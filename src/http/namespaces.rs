@@ -49,6 +49,10 @@ pub struct Listing {
 }
 
 pub async fn list(call: &mut Call) -> Reply {
+    for log in call.app.catalog.stale_logs().await? {
+        // It fails for one that was just dropped, which is then not listed.
+        let _ = call.app.catalog.refresh_log(log).await;
+    }
     let all = call
         .app
         .catalog
@@ -61,7 +65,7 @@ pub async fn list(call: &mut Call) -> Reply {
 }
 
 pub async fn show(call: &mut Call) -> Reply {
-    summary(StatusCode::OK, &call.name.clone(), call)
+    summary(StatusCode::OK, &call.name.clone(), call).await
 }
 
 pub async fn create(call: &mut Call) -> Reply {
@@ -79,7 +83,7 @@ pub async fn create(call: &mut Call) -> Reply {
         ..Definition::default()
     };
     call.app.catalog.create(definition).await?;
-    summary(StatusCode::CREATED, &call.name.clone(), call)
+    summary(StatusCode::CREATED, &call.name.clone(), call).await
 }
 
 pub async fn patch(call: &mut Call) -> Reply {
@@ -90,7 +94,7 @@ pub async fn patch(call: &mut Call) -> Reply {
     let new_name = patch.name.clone().unwrap_or_else(|| call.name.to_string());
     call.caller.check(call.need, &new_name)?;
     call.app.catalog.patch(call.name.to_string(), patch).await?;
-    summary(StatusCode::OK, &new_name, call)
+    summary(StatusCode::OK, &new_name, call).await
 }
 
 pub async fn remove(call: &mut Call) -> Reply {
@@ -98,8 +102,11 @@ pub async fn remove(call: &mut Call) -> Reply {
     reply::done()
 }
 
-fn summary(status: StatusCode, name: &str, call: &mut Call) -> Reply {
-    let summary = Summary::of(&*call.app.catalog.existing(name)?)?;
+async fn summary(status: StatusCode, name: &str, call: &mut Call) -> Reply {
+    call.app.catalog.refresh().await?;
+    let namespace = call.app.catalog.existing(name)?;
+    namespace.refresh().await?;
+    let summary = Summary::of(&namespace)?;
     call.cursor = Some(summary.cursor);
     reply::json(status, &summary)
 }

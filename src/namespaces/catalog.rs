@@ -3,40 +3,53 @@
 //! A change is first stored, and reaches memory by being read back. So memory never differs from
 //! disk, and starting up is the same as any other change.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dashmap::DashMap;
 use graphfeed_actors::{Closing, Seq};
 
 use super::epochs::Epochs;
-use super::namespace::recover;
 use super::{Context, Definition, Namespace, Patch};
 use crate::config::check_name;
 use crate::problem::{Problem, Result};
-use crate::storage::catalog::{self, Edit, Entry};
-use crate::storage::images::{Image, Kind};
-use crate::storage::logs::{self, Head, LogId};
-use crate::storage::{self, StorageError, decode, encode};
+use crate::refresh::Refresh;
+use crate::storage::catalog::{Edit, Entry};
+use crate::storage::logs::LogId;
+use crate::storage::{StorageError, encode};
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 
 pub struct Catalog {
-    context: Arc<Context>,
-    by_name: DashMap<String, Arc<Namespace>, foldhash::fast::RandomState>,
-    /// The version that memory reflects. Held for the whole of a change.
-    version: tokio::sync::Mutex<usize>,
+    pub(super) context: Arc<Context>,
+    pub(super) by_name: DashMap<String, Arc<Namespace>, foldhash::fast::RandomState>,
+    pub(super) by_log: DashMap<LogId, Arc<Namespace>>,
+    /// The version that memory reflects.
+    pub(super) version: AtomicUsize,
+    /// Held while memory is brought to a new version, and for the whole of a change.
+    pub(super) changing: tokio::sync::Mutex<()>,
+    pub(super) refreshing: Refresh<StorageError>,
 }
 
 impl Catalog {
     pub async fn open(context: Arc<Context>) -> Result<Arc<Self>> {
-        let catalog = Arc::new(Self { context, by_name: DashMap::default(), version: 0.into() });
-        catalog.start_new_epochs().await?;
-        catalog.read_changes(&mut *catalog.version.lock().await).await?;
+        let catalog = Arc::new(Self {
+            context,
+            by_name: DashMap::default(),
+            by_log: DashMap::default(),
+            version: 0.into(),
+            changing: tokio::sync::Mutex::default(),
+            refreshing: Refresh::default(),
+        });
+        catalog.read_changes().await?;
         if !catalog.by_name.contains_key(DEFAULT_NAMESPACE) {
-            let name = DEFAULT_NAMESPACE.into();
-            catalog.create(Definition { name, ..Definition::default() }).await?;
+            let created = catalog
+                .create(Definition { name: DEFAULT_NAMESPACE.into(), ..Definition::default() })
+                .await;
+            // Another node may have been first.
+            created.or_else(|problem| {
+                catalog.existing(DEFAULT_NAMESPACE).map(drop).map_err(|_| problem)
+            })?;
         }
         catalog.all().iter().for_each(|namespace| {
             namespace.state().iter().for_each(|state| namespace.compact_if_due(state));
@@ -45,6 +58,7 @@ impl Catalog {
     }
 
     pub async fn find(&self, name: &str) -> Result<Arc<Namespace>> {
+        self.refresh().await?;
         if let Some(namespace) = self.by_name.get(name) {
             return Ok(namespace.clone());
         }
@@ -85,7 +99,7 @@ impl Catalog {
             let mut definition =
                 namespace.definition().patched(patch, &catalog.context.audit.lanes())?;
             if definition.name != name {
-                give_up_name(&namespace, edit)?;
+                give_up_name(&namespace, edit).await?;
                 definition.ambiguous_through = catalog.claim_name(&definition.name).await?;
             }
             edit.redefine(namespace.log, to_json(&definition));
@@ -98,7 +112,7 @@ impl Catalog {
         self.change(Some(name.clone()), async move |catalog, edit| {
             let namespace = catalog.existing(&name)?;
             edit.remove(namespace.log);
-            give_up_name(&namespace, edit)
+            give_up_name(&namespace, edit).await
         })
         .await
     }
@@ -121,6 +135,7 @@ impl Catalog {
         subject: Option<String>,
         plan: impl AsyncFnOnce(&Self, &mut Edit) -> Result<()> + 'static,
     ) -> Result<()> {
+        self.refresh().await?;
         let catalog = self.clone();
         let change = actix_web::rt::spawn(async move {
             // The turn comes first, so that waiting out an import holds up no other change.
@@ -130,17 +145,18 @@ impl Catalog {
                 Some((_, namespace)) => Some(namespace.turn.lock().await),
                 None => None,
             };
-            let mut version = catalog.version.lock().await;
-            catalog.read_changes(&mut version).await?;
+            let _changing = catalog.changing.lock().await;
+            let lease = catalog.context.store.lease(LogId::CATALOG).await?;
+            catalog.read_changes().await?;
             if let Some((name, namespace)) = &subject
                 && !Arc::ptr_eq(&catalog.existing(name)?, namespace)
             {
                 return Err(not_found(name));
             }
-            let mut edit = Edit::after(*version);
+            let mut edit = Edit::after(catalog.version.load(Ordering::Acquire));
             plan(&catalog, &mut edit).await?;
-            catalog.context.store.commit(edit.statements).await?;
-            Ok(catalog.read_changes(&mut version).await?)
+            lease.commit(edit.statements).await?;
+            Ok(catalog.read_changes().await?)
         });
         change.await.map_err(|_| Problem::internal("The change was interrupted."))?
     }
@@ -153,100 +169,21 @@ impl Catalog {
         }
         Ok(self.context.store.dropped_name(name).await?.unwrap_or_default())
     }
-
-    /// Also clears away what a crash left of transactions that never committed.
-    async fn start_new_epochs(&self) -> storage::Result<()> {
-        let store = &self.context.store;
-        let heads = store.heads().await?;
-        let mut statements = Vec::new();
-        for Entry { log, epochs, .. } in store.catalog_changes(0).await?.entries {
-            let head = heads.get(&log).ok_or_else(|| no_log(log))?.point;
-            let mut epochs: Epochs = decode(&epochs)?;
-            epochs.advance(head.seq);
-            statements.push(catalog::set_epochs(log, encode(&epochs)));
-            statements.push(logs::discard_after(log, head));
-        }
-        store.commit(statements).await.map(drop)
-    }
-
-    async fn read_changes(&self, version: &mut usize) -> storage::Result<()> {
-        let changes = self.context.store.catalog_changes(*version).await?;
-
-        // 1. Do all that can fail: find or recover the namespace of each entry.
-        let names = changes.dropped.iter();
-        let mut displaced: HashMap<_, _> =
-            names.filter_map(|name| self.existing(name).ok()).map(|old| (old.log, old)).collect();
-        let mut stored = Stored::for_entries(&self.context, changes.entries.len()).await?;
-        let mut updates = Vec::new();
-        for entry in &changes.entries {
-            let definition: Definition = serde_json::from_str(&entry.definition)
-                .map_err(|error| StorageError::Damaged(format!("a namespace's entry: {error}")))?;
-            let same_name = self.existing(&definition.name).ok().filter(|old| old.log == entry.log);
-            let namespace = match same_name.or_else(|| displaced.get(&entry.log).cloned()) {
-                Some(namespace) => namespace,
-                None => stored.recover(&self.context, entry, definition.clone()).await?,
-            };
-            updates.push((namespace, definition));
-        }
-
-        // 2. Apply it.
-        changes.dropped.iter().for_each(|name| drop(self.by_name.remove(name)));
-        for (namespace, definition) in updates {
-            let name = definition.name.clone();
-            namespace.redefine(definition);
-            if displaced.remove(&namespace.log).is_some() {
-                namespace.started_feed().inspect(|feed| feed.disconnect(Closing::DROPPED));
-            }
-            self.by_name.insert(name, namespace);
-        }
-        for dropped in displaced.into_values() {
-            dropped.close();
-            self.context.store.wake_janitor();
-        }
-        *version = changes.version;
-        Ok(())
-    }
 }
 
-/// The heads and latest snapshots of logs. For many entries, as at a start, all are read at once.
-#[derive(Default)]
-struct Stored(Option<(HashMap<LogId, Head>, HashMap<LogId, Image>)>);
-
-impl Stored {
-    const MANY: usize = 16;
-
-    async fn for_entries(context: &Context, entries: usize) -> storage::Result<Self> {
-        if entries < Self::MANY {
-            return Ok(Self(None));
-        }
-        let snapshots = context.store.images(Kind::Snapshot, None).await?;
-        let latest = snapshots.into_iter().map(|image| (image.owner, image)).collect();
-        Ok(Self(Some((context.store.heads().await?, latest))))
-    }
-
-    async fn recover(
-        &mut self,
-        context: &Arc<Context>,
-        Entry { log, epochs, .. }: &Entry,
-        definition: Definition,
-    ) -> storage::Result<Arc<Namespace>> {
-        let (store, log) = (&context.store, *log);
-        let (snapshot, head) = match &mut self.0 {
-            Some((heads, snapshots)) => (snapshots.remove(&log), heads.remove(&log)),
-            None => (store.images(Kind::Snapshot, Some(log)).await?.pop(), store.head(log).await?),
-        };
-        let head = head.ok_or_else(|| no_log(log))?;
-        let state = recover(store, log, snapshot.as_ref(), head).await?;
-        Ok(Namespace::new(context.clone(), log, head, definition, decode(epochs)?, state))
-    }
-}
-
-fn give_up_name(namespace: &Namespace, edit: &mut Edit) -> Result<()> {
+async fn give_up_name(namespace: &Namespace, edit: &mut Edit) -> Result<()> {
     let definition = namespace.definition();
     if definition.name == DEFAULT_NAMESPACE {
         return Err(Problem::conflict("The namespace `default` can't be dropped or renamed."));
     }
-    let highest = namespace.view()?.cursor.seq.max(definition.ambiguous_through);
+    // The log is ahead if other nodes write to it, and memory is if commits skip the log.
+    let stored = namespace.context.store.head(namespace.log).await?.map(|head| head.point.seq);
+    let highest = namespace
+        .view()?
+        .cursor
+        .seq
+        .max(stored.unwrap_or_default())
+        .max(definition.ambiguous_through);
     edit.give_up_name(&definition.name, highest);
     Ok(())
 }
@@ -257,8 +194,4 @@ fn to_json(definition: &Definition) -> String {
 
 fn not_found(name: &str) -> Problem {
     Problem::new(404, "Namespace not found", format!("There is no namespace {name:?}."))
-}
-
-fn no_log(log: LogId) -> StorageError {
-    StorageError::Damaged(format!("log {} is missing", log.0))
 }

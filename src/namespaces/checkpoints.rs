@@ -46,6 +46,7 @@ impl Namespace {
                 format!("A namespace keeps at most {limit} checkpoints. Delete one first.");
             return Err(Problem::past_limit(detail));
         }
+        self.refresh().await?;
         let store = &self.context.store;
         Checkpoint::of(&image::write(store, self.log, Kind::Checkpoint, self.state()?).await?)
     }

@@ -13,6 +13,8 @@ use crate::storage::logs::Point;
 const SLACK: usize = 256 << 10;
 /// After a failure, such as a full disk.
 const RETRY: Duration = Duration::from_secs(5);
+/// How long the other nodes of a cluster get to read records that a snapshot has replaced.
+const TIME_TO_FOLLOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Compaction {
@@ -51,7 +53,7 @@ impl Namespace {
         });
     }
 
-    async fn compact(&self, state: State) -> Result<()> {
+    async fn compact(self: &Arc<Self>, state: State) -> Result<()> {
         let store = &self.context.store;
         let (head, saved) =
             (state.marks.head, state.replay_cost.saturating_sub(state.graph.weight()));
@@ -59,7 +61,20 @@ impl Namespace {
         self.compaction.saved.store(saved, Ordering::Relaxed);
 
         let through = Point { seq: head.seq.minus(self.history.length()), ..head };
+        if !store.is_shared() {
+            return self.prune(through).await;
+        }
+        // If this fails, the next compaction prunes those records too.
+        let namespace = self.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(TIME_TO_FOLLOW).await;
+            namespace.prune(through).await
+        });
+        Ok(())
+    }
+
+    async fn prune(&self, through: Point) -> Result<()> {
         self.history.note_pruned(through.seq);
-        store.prune(self.log, through).await
+        self.context.store.prune(self.log, through).await
     }
 }

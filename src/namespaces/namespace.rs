@@ -16,7 +16,8 @@ use super::writer::Queue;
 use super::{Context, Definition, State, image};
 use crate::graph::Graph;
 use crate::offload::drop_elsewhere;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
+use crate::refresh::Refresh;
 use crate::storage::images::Image;
 use crate::storage::logs::{Head, LogId};
 use crate::storage::{self, Store};
@@ -29,6 +30,7 @@ pub struct Namespace {
     /// Held by whoever moves the state on, from reading it to publishing the next.
     pub(super) turn: tokio::sync::Mutex<()>,
     pub(super) compaction: Compaction,
+    pub(super) refreshing: Refresh<Problem>,
     definition: ArcSwap<Definition>,
     committed: Mutex<Committed>,
 }
@@ -77,6 +79,7 @@ impl Namespace {
             queue: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             compaction: Compaction::default(),
+            refreshing: Refresh::default(),
             definition: ArcSwap::from_pointee(definition),
             committed: Mutex::new(Committed { state: Some(state), epochs, feed: None }),
         });
@@ -116,8 +119,21 @@ impl Namespace {
         let feed = self.running_feed(&mut committed)?;
         feed.append(events);
         let cursor = feed.head();
-        committed.state = Some(state);
+        if let Some(old) = committed.state.replace(state)
+            && committed.state.as_ref().is_some_and(|new| new.differs_much_from(&old))
+        {
+            drop_elsewhere(old);
+        }
         Ok(cursor)
+    }
+
+    /// Skips events. The streams end, and their clients resume from the log or get a resync.
+    pub(super) fn jump_to(&self, state: State) {
+        let mut committed = self.committed.lock();
+        drop_elsewhere(committed.state.as_mut().map(|old| std::mem::replace(old, state)));
+        if let Some(feed) = committed.feed.take() {
+            feed.close(Closing::FAULTED);
+        }
     }
 
     pub(super) fn redefine(&self, definition: Definition) {
@@ -146,6 +162,10 @@ impl Namespace {
     fn feed_settings(&self) -> (graphfeed_actors::Settings, usize) {
         let all = &self.context.settings.borrow().change_feed;
         let (mut settings, history) = self.definition.load().feed.over(all);
+        if self.context.store.is_shared() {
+            // A client may come to a node that has just started, and has nothing in memory.
+            return (settings, history.max(settings.buffer_size));
+        }
         if self.context.is_logged {
             return (settings, history);
         }
@@ -183,7 +203,10 @@ impl Namespace {
         if let Some(feed) = committed.feed.take_if(is_faulted) {
             let name = &self.definition.load().name;
             tracing::error!(namespace = ?name, "the feed faulted, and starts again");
-            committed.epochs.advance(feed.head().seq);
+            // A cluster's epoch is that of the shared log, which no node's fault changes.
+            if !self.context.store.is_shared() {
+                committed.epochs.advance(feed.head().seq);
+            }
         }
     }
 }

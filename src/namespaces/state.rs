@@ -33,6 +33,13 @@ pub struct Marks {
 pub type Events = Batch<GraphTopic>;
 
 impl State {
+    /// Whether freeing the `old` state may take long, as little of it is shared with this one.
+    pub fn differs_much_from(&self, old: &Self) -> bool {
+        const MUCH: usize = 64 << 10;
+        self.replay_cost.abs_diff(old.replay_cost) > MUCH
+            || self.graph.weight().abs_diff(old.graph.weight()) > MUCH
+    }
+
     /// Takes note of a part whose mutations the graph has already.
     pub fn note(&mut self, part: &Part<'_>, mut events: Option<&mut Events>) {
         for step in part.steps.iter() {

@@ -10,11 +10,9 @@ use tokio::sync::oneshot;
 
 use super::group::{self, Draft, Setting};
 use super::{Namespace, State};
-use crate::audit::{Appended, Appending};
 use crate::graph::{Budget, Transaction};
-use crate::offload::{Bulky, drop_elsewhere, offload};
+use crate::offload::{drop_elsewhere, offload};
 use crate::problem::{Problem, Result};
-use crate::storage::logs::{self, Point, Record};
 
 /// The outcome of a write, and the position that it reflects. A write that was refused by the
 /// graph has one too.
@@ -145,16 +143,26 @@ impl Namespace {
     ) -> Result<(Cursor, Vec<Seq>)> {
         self.feed()?.room().await;
         let _turn = self.turn.lock().await;
+        let store = &self.context.store;
+        let lease = store.lease(self.log).await?;
+        if let Some(head) = lease.shared_head {
+            Box::pin(self.catch_up_to_write(head)).await?;
+        }
         let (state, definition, context) = (self.state()?, self.definition(), self.context.clone());
         let head = state.marks.head;
-        let (draft, _old_state) = draft(Setting { state, definition, context }, writes).await;
-        let Draft { state, events, records, audit, resyncs, heads } = draft;
+        let Draft { state, events, records, audit, resyncs, heads } =
+            draft(Setting { state, definition, context }, writes).await;
 
-        let appended = match self.store(head, records, audit).await {
+        let stored = async {
+            let mut statements = Vec::new();
+            let staged = audit.stage(store, &mut statements).await?;
+            lease.append(head, records, statements).await.map(|()| staged.committed())
+        };
+        let appended = match stored.await {
             Ok(appended) => appended,
             Err(error) => {
                 drop_elsewhere((state, events));
-                return Err(error);
+                return Err(error.into());
             }
         };
         let cursor = self.publish(state.clone(), events)?;
@@ -164,48 +172,20 @@ impl Namespace {
         let _ = self.context.audit.deliver(appended).await;
         Ok((cursor, heads))
     }
-
-    /// All records but the last are staged, and the last commits them by moving the head.
-    async fn store(
-        &self,
-        head: Point,
-        mut records: Vec<Record>,
-        audit: Appending,
-    ) -> Result<Appended> {
-        let store = &self.context.store;
-        let mut statements = Vec::new();
-        if let Some(last) = records.pop() {
-            statements.push(logs::discard_after(self.log, head));
-            for record in records {
-                statements.push(logs::insert(self.log, record));
-                store.commit(mem::take(&mut statements)).await?;
-            }
-            statements.extend([logs::set_head(self.log, last.point), logs::insert(self.log, last)]);
-        }
-        let staged = audit.stage(store, &mut statements).await?;
-        if !statements.is_empty() {
-            store.commit(statements).await?;
-        }
-        Ok(staged.committed())
-    }
 }
 
-/// Runs the group in place if that is brief, and else on another thread. The old state may then
-/// be the last to hold a large graph, so it comes back wrapped to be freed elsewhere.
-async fn draft(
-    setting: Setting,
-    writes: &mut Vec<Box<dyn Pending>>,
-) -> (Draft, Option<Bulky<Setting>>) {
+/// Runs the group in place if that is brief, and else on another thread.
+async fn draft(setting: Setting, writes: &mut Vec<Box<dyn Pending>>) -> Draft {
     if let Some(draft) = group::run(&setting, writes, Budget::BRIEF) {
-        return (draft, None);
+        return draft;
     }
     let mut moved = mem::take(writes);
-    let (draft, setting, moved) = offload(move || {
+    let (draft, moved) = offload(move || {
         let draft = group::run(&setting, &mut moved, Budget::UNLIMITED);
         moved.iter_mut().for_each(|write| write.release_input());
-        (draft.expect("the budget has no limit"), setting, moved)
+        (draft.expect("the budget has no limit"), moved)
     })
     .await;
     *writes = moved;
-    (draft, Some(Bulky::new(setting)))
+    draft
 }

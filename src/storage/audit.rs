@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::Cell;
 use super::logs::LogId;
+use super::schema::Dialect;
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 256 << 10;
@@ -102,7 +103,11 @@ impl Store {
             let (seq, lane, from_peer) = (row.take()?, row.take()?, row.take()?);
             Ok(StoredRow { seq, lane, from_peer, body: row.take()? })
         };
-        self.query(selection.statement(range, limit).up_to_bytes(PAGE_BYTES), read).await
+        self.query(
+            selection.statement(range, limit, self.database.dialect()).up_to_bytes(PAGE_BYTES),
+            read,
+        )
+        .await
     }
 
     pub async fn audit_log_id(&self, seq: Seq) -> Result<Option<String>> {
@@ -127,7 +132,7 @@ impl Store {
 
 impl Selection {
     /// The range excludes its start and includes its end, as cursors do.
-    fn statement(&self, range: std::ops::Range<Seq>, limit: usize) -> Statement {
+    fn statement(&self, range: std::ops::Range<Seq>, limit: usize, dialect: &Dialect) -> Statement {
         let mut parameters: Vec<Cell> = vec![range.start.into(), range.end.into(), limit.into()];
         let mut bind = |cell: Cell| {
             parameters.push(cell);
@@ -149,7 +154,16 @@ impl Selection {
             let lanes: Vec<_> = lanes.iter().map(|lane| bind(lane.as_str().into())).collect();
             select = if self.sr_id.is_none() && lanes.len() <= MOST_MERGED_LANES {
                 let arms = lanes.iter().map(|lane| format!("{select} AND lane = {lane}"));
-                Vec::from_iter(arms).join(" UNION ALL ")
+                let arms = arms.map(|arm| match dialect.merges_unions {
+                    true => arm,
+                    false => format!("({arm} ORDER BY seq LIMIT ?3)"),
+                });
+                let union = Vec::from_iter(arms).join(" UNION ALL ");
+                if dialect.merges_unions {
+                    union
+                } else {
+                    format!("SELECT * FROM ({union}) AS lanes")
+                }
             } else {
                 // The concatenation keeps the planner off the lane index, which would need a sort.
                 format!("{select} AND lane || '' IN ({})", lanes.join(", "))

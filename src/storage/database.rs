@@ -6,10 +6,16 @@ use async_trait::async_trait;
 use graphfeed_actors::Seq;
 
 use super::Result;
+use super::schema::Dialect;
 use crate::problem::Problem;
 
 #[async_trait]
 pub trait Database: Send + Sync {
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Whether other processes write to it too.
+    fn is_shared(&self) -> bool;
+
     /// The rows of each statement, all from one moment.
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
 
@@ -17,7 +23,21 @@ pub trait Database: Send + Sync {
     /// disk. Dropping the future doesn't cancel the commit.
     async fn commit(&self, statements: Vec<Statement>) -> Result<u64>;
 
+    /// Starts a transaction that locks the rows of a query, and returns them. `None` from a
+    /// database that isn't shared, and so needs no lock.
+    async fn begin(&self, _lock: Statement) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
+        Ok(None)
+    }
+
     async fn close(&self);
+}
+
+/// Dropping it rolls it back.
+#[async_trait]
+pub trait Transaction: Send + Sync {
+    async fn stage(&mut self, statements: Vec<Statement>) -> Result<()>;
+
+    async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<u64>;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -26,6 +46,8 @@ pub enum StorageError {
     Full,
     #[error("{0}")]
     Unavailable(String),
+    #[error("the connection broke during the commit, so the write may or may not be stored ({0})")]
+    InDoubt(String),
     #[error("the stored data is damaged: {0}")]
     Damaged(String),
 }
@@ -36,6 +58,7 @@ impl From<StorageError> for Problem {
         match error {
             StorageError::Full => Self::new(507, "Storage full", detail).passing(),
             StorageError::Unavailable(_) => Self::new(503, "Storage unavailable", detail).passing(),
+            StorageError::InDoubt(_) => Self::new(503, "Commit in doubt", detail).passing(),
             StorageError::Damaged(_) => Self::new(500, "Storage damaged", detail),
         }
     }
@@ -46,7 +69,7 @@ impl From<StorageError> for Problem {
 pub struct Statement {
     pub(super) sql: Cow<'static, str>,
     pub(super) parameters: Vec<Cell>,
-    /// A query ends early once its rows hold this many bytes.
+    /// A query ends early once its `body` column has given about this many bytes.
     pub(super) byte_limit: Option<usize>,
 }
 

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::logs::LogId;
 use super::{Result, StorageError, Store, delete, put};
 
 /// A full disk often still takes a few bytes, so a probe is as large as the write that failed,
@@ -32,6 +33,9 @@ impl Health {
 impl Store {
     /// Fails from a failed write on, until a trial write goes through.
     pub async fn check_ready(&self) -> Result<()> {
+        if self.is_shared() {
+            self.head(LogId::CATALOG).await?;
+        }
         let mut last_probe = self.health.last_probe.lock().await;
         let Some((error, bytes)) = self.health.failure.lock().clone() else { return Ok(()) };
         if last_probe.is_some_and(|last| last.elapsed() < PROBE_PAUSE) {

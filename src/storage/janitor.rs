@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use graphfeed_actors::Seq;
+use graphfeed_actors::{Seq, Timestamp};
 
 use super::logs::{LogId, Point};
 use super::{Result, Store, statement};
@@ -10,6 +10,8 @@ use super::{Result, Store, statement};
 /// Between rounds, so that a stream of small snapshots doesn't cost a round each.
 const PAUSE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(5);
+/// An unfinished image this old is of a node that has died.
+const ABANDONED_MILLISECONDS: i64 = 3_600_000;
 
 const GARBAGE: &str = "
     SELECT id FROM images AS image WHERE kind = 'garbage'
@@ -39,13 +41,18 @@ impl Store {
         let end = Point { seq: Seq(i64::MAX as u64), position: 0 };
         for id in self.query(statement!(GARBAGE), |row| row.take::<LogId>()).await? {
             self.prune(id, end).await?;
-            self.commit(vec![statement!("DELETE FROM images WHERE id = ?1", id)]).await?;
+            // Another node's janitor may be deleting the same records, and not be done.
+            let delete = "DELETE FROM images WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE log = ?1)";
+            self.commit(vec![statement!(delete, id)]).await?;
         }
         Ok(())
     }
 
     async fn give_up_abandoned_images(&self) -> Result<()> {
-        let unfinished = statement!("SELECT id FROM images WHERE kind = 'staging'");
+        let before =
+            if self.is_shared() { Timestamp::now().0 - ABANDONED_MILLISECONDS } else { i64::MAX };
+        let unfinished =
+            statement!("SELECT id FROM images WHERE kind = 'staging' AND created < ?1", before);
         for id in self.query(unfinished, |row| row.take::<LogId>()).await? {
             if !self.staging.lock().contains(&id) {
                 // It may have been finished since it was listed.

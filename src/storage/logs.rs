@@ -43,7 +43,6 @@ pub struct Point {
     pub position: usize,
 }
 
-#[derive(Clone, PartialEq)]
 pub struct Record {
     pub point: Point,
     pub events: usize,
@@ -57,11 +56,22 @@ pub struct Head {
     pub floor: Seq,
 }
 
+impl Record {
+    pub(super) fn checksum(&self) -> i64 {
+        crc32fast::hash(&self.body).into()
+    }
+}
+
+pub(super) fn select_head(log: LogId) -> Statement {
+    statement!("SELECT id, seq, position, floor FROM logs WHERE id = ?1", log)
+}
+
 pub fn create(log: LogId) -> Statement {
     statement!("INSERT INTO logs (id, seq, position, floor) VALUES (?1, 0, 0, 0)", log)
 }
 
-pub fn insert(log: LogId, Record { point, events, body }: Record) -> Statement {
+pub(super) fn insert(log: LogId, record: Record) -> Statement {
+    let (checksum, Record { point, events, body }) = (record.checksum(), record);
     statement!(
         "INSERT INTO records (log, seq, position, events, checksum, body) \
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
@@ -69,12 +79,12 @@ pub fn insert(log: LogId, Record { point, events, body }: Record) -> Statement {
         point.seq,
         point.position,
         events,
-        i64::from(crc32fast::hash(&body)),
+        checksum,
         body
     )
 }
 
-pub fn set_head(log: LogId, head: Point) -> Statement {
+pub(super) fn set_head(log: LogId, head: Point) -> Statement {
     let update = "UPDATE logs SET seq = ?2, position = ?3 WHERE id = ?1";
     statement!(update, log, head.seq, head.position)
 }
@@ -92,8 +102,7 @@ impl Store {
     }
 
     pub async fn head(&self, log: LogId) -> Result<Option<Head>> {
-        let read = statement!("SELECT id, seq, position, floor FROM logs WHERE id = ?1", log);
-        Ok(self.query(read, read_head).await?.pop().map(|(_, head)| head))
+        Ok(self.query(select_head(log), read_head).await?.pop().map(|(_, head)| head))
     }
 
     /// The next records between two points. Fails unless they follow `after` without a gap.
@@ -148,19 +157,19 @@ impl Store {
     }
 }
 
-fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
+pub(super) fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
     Ok((row.take()?, Head { point: read_point(row)?, floor: row.take()? }))
 }
 
-pub(super) fn read_point(row: &mut Row) -> Result<Point> {
+fn read_point(row: &mut Row) -> Result<Point> {
     Ok(Point { seq: row.take()?, position: row.take()? })
 }
 
 fn read_record(row: &mut Row) -> Result<Record> {
     let (point, events, checksum) = (read_point(row)?, row.take()?, row.take::<i64>()?);
-    let body: Vec<u8> = row.take()?;
-    if i64::from(crc32fast::hash(&body)) != checksum {
+    let record = Record { point, events, body: row.take()? };
+    if record.checksum() != checksum {
         return Err(StorageError::Damaged(format!("record {} fails its checksum", point.position)));
     }
-    Ok(Record { point, events, body })
+    Ok(record)
 }

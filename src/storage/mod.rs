@@ -9,9 +9,12 @@ mod database;
 mod health;
 pub mod images;
 mod janitor;
+mod lease;
 pub mod logs;
+mod postgres;
 mod schema;
 mod sqlite;
+mod transfer;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -21,10 +24,13 @@ pub use database::{Statement, StorageError};
 use health::Health;
 use logs::LogId;
 use parking_lot::Mutex;
-pub use sqlite::{BACKUP_MARK, backup};
+pub use sqlite::{backup, check_exists};
 use tokio::sync::Notify;
 
 pub type Result<T, E = StorageError> = std::result::Result<T, E>;
+
+/// The key that marks a restored copy as yet to be served.
+pub const BACKUP_MARK: &str = "backup";
 
 pub struct Store {
     database: Box<dyn Database>,
@@ -32,6 +38,9 @@ pub struct Store {
     /// The images that this process is still writing, which the janitor must leave alone.
     staging: Mutex<HashSet<LogId>>,
     has_garbage: Notify,
+    /// The logs that have moved, of which other nodes are yet to be told.
+    announcements: Mutex<HashSet<LogId>>,
+    has_announcements: Notify,
 }
 
 impl Store {
@@ -43,13 +52,37 @@ impl Store {
         sqlite::Sqlite::in_memory().map(Self::new)
     }
 
+    pub async fn open_postgres(url: &str) -> Result<Self> {
+        postgres::Postgres::open(url).await.map(Self::new)
+    }
+
     fn new(database: impl Database + 'static) -> Self {
         Self {
             database: Box::new(database),
             health: Health::default(),
             staging: Mutex::default(),
             has_garbage: Notify::new(),
+            announcements: Mutex::default(),
+            has_announcements: Notify::new(),
         }
+    }
+
+    /// Whether other nodes write to it too.
+    pub fn is_shared(&self) -> bool {
+        self.database.is_shared()
+    }
+
+    /// Notes that other nodes should look at the log.
+    pub fn announce(&self, log: LogId) {
+        if self.is_shared() {
+            self.announcements.lock().insert(log);
+            self.has_announcements.notify_one();
+        }
+    }
+
+    pub async fn announcements(&self) -> HashSet<LogId> {
+        self.has_announcements.notified().await;
+        std::mem::take(&mut self.announcements.lock())
     }
 
     /// Runs the statements atomically, and returns how many rows they changed once that is on disk.

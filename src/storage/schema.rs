@@ -3,7 +3,7 @@
 use super::{Result, StorageError};
 
 /// Entry `n` takes a database from version `n` to `n + 1`; a new database runs them all. A
-/// released entry never changes. A new one also needs a directory in `tests/it/formats/`.
+/// released entry never changes. A new one also needs a sample in `tests/it/formats/`.
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE logs (
@@ -37,10 +37,16 @@ const MIGRATIONS: &[&str] = &["
 
 pub const READ_VERSION: &str = "SELECT value FROM meta WHERE key = 'format'";
 
-/// A back end's words for the two column types that have no common name.
+pub const TABLES: [&str; 7] =
+    ["meta", "logs", "records", "images", "namespaces", "dropped", "audit"];
+
+/// Where the back ends' SQL differs.
 pub struct Dialect {
+    /// The two column types that have no common name.
     pub key: &'static str,
     pub bytes: &'static str,
+    /// Whether a sorted `UNION ALL` reads no more of its arms than its limit needs.
+    pub merges_unions: bool,
 }
 
 /// The SQL that brings a database up to date, to be run in one transaction. `stored` is its

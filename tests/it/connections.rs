@@ -32,7 +32,7 @@ fn a_signal_ends_streams_with_their_title_despite_a_stalled_reader() {
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_descriptors_does_not_end_the_server() {
-    let server = Server::start();
+    let server = Server::single("");
     let mut stream = server.feed("");
     server.vertex("opens the connection for writes");
     let open = std::fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as u64;

@@ -120,15 +120,15 @@ fn every_kind_of_write_is_the_same_after_a_crash() {
         (&tenant.read("")["feed"], &tenant.read("")["auditLane"]),
         (&json!({ "bufferSize": 7 }), &json!("default"))
     );
-    let after = server.cursor();
-    assert!(after != before && seq_of_cursor(&after) == seq_of_cursor(&before));
+    assert_eq!(seq_of_cursor(&server.cursor()), seq_of_cursor(&before));
     assert_eq!(server.vertex("next"), last + 1);
 }
 
 #[test]
 fn a_checkpoint_loads_exactly_as_it_was_saved() {
     for settings in ["", "[Durability]\nVolatile = true"] {
-        let mut server = Server::with(settings);
+        let mut server =
+            if settings.is_empty() { Server::start() } else { Server::single(settings) };
         server.send("POST", "/bulk/import", ring_file(10_000)).expect(200);
         server.delete("/graphelement/19999").expect(204);
         let saved = server.get("/graph").text;
@@ -157,7 +157,8 @@ fn a_checkpoint_loads_exactly_as_it_was_saved() {
 
 #[test]
 fn a_volatile_server_writes_nothing() {
-    let mut server = Server::prepare("").env("GRAPHFEED__Durability__Volatile", "true").started();
+    let mut server =
+        Server::prepare_single("").env("GRAPHFEED__Durability__Volatile", "true").started();
     let cursor = server.vertices("v", 3);
     server.send("PUT", "/save", "").expect(200);
     server.post("/api/v1/audit", json!([{ "event_type": "e" }])).expect(201);
@@ -170,7 +171,7 @@ fn a_volatile_server_writes_nothing() {
 #[test]
 fn disk_use_follows_the_graph_and_not_its_history() {
     const BUDGET: u64 = 20 << 20;
-    let mut server = Server::with("[ChangeFeed]\nBufferSize = 1\nHistoryEvents = 100");
+    let mut server = Server::single("[ChangeFeed]\nBufferSize = 1\nHistoryEvents = 100");
     server.vertex("v");
     let value = |round: usize| json!(format!("{round}{}", "x".repeat(20_000)));
     (0..2000).for_each(|round| drop(server.set(0, "p", value(round))));

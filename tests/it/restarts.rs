@@ -40,11 +40,13 @@ fn history_replays_the_events_as_they_were_sent_live() {
 
 #[test]
 fn without_history_an_old_cursor_gets_a_resync_that_hides_no_trim() {
-    let mut server = Server::start();
+    let mut server = Server::single("");
     let before_trim = server.vertices("v", 2);
     server.act("/trim");
     let head = server.vertices("v", 2);
     server.crash_and_resume();
+    let restarted = server.cursor();
+    assert!(restarted != head && cursor_at(&restarted, 5) == restarted);
     server.vertices("after the restart", 10);
 
     let replay = |cursor: &str| {
@@ -60,7 +62,7 @@ fn without_history_an_old_cursor_gets_a_resync_that_hides_no_trim() {
 
 #[test]
 fn a_restored_backup_serves_cursors_from_before_it_and_no_later_ones() {
-    let mut server = Server::with(HISTORY);
+    let mut server = Server::single(HISTORY);
     let append = |server: &Server| {
         server.post("/api/v1/audit", json!([{ "event_type": "e" }])).expect(201).json()[0]["seq"]
             .clone()

@@ -7,7 +7,7 @@ use crate::support::*;
 #[cfg(target_os = "linux")]
 #[test]
 fn failing_writes_emit_nothing_turn_readiness_red_and_heal() {
-    let mut server = Server::start();
+    let mut server = Server::single("");
     let tenant = server.create_ns("tenant", json!({ "auditLane": "default" }));
     let (mut stream, mut audit) = (tenant.feed(""), server.stream("/api/v1/feed"));
     let limit_files_to = |bytes| {
@@ -60,7 +60,7 @@ fn a_full_disk_says_so_and_heals_when_room_is_made() {
         }
     }
 
-    let mut server = Server::prepare("");
+    let mut server = Server::prepare_single("");
     let disk = Mounted(server.path("data"));
     fs::create_dir(&disk.0).unwrap();
     let mount = std::process::Command::new("mount")
@@ -86,7 +86,7 @@ fn a_full_disk_says_so_and_heals_when_room_is_made() {
 
 #[test]
 fn a_damaged_database_stops_the_start_and_is_left_as_it_is() {
-    let mut server = Server::start();
+    let mut server = Server::single("");
     server.vertices("a label to find in the file", 5000);
     server.stop();
     let path = server.path("data/graphfeed.db");
@@ -109,9 +109,9 @@ fn a_damaged_database_stops_the_start_and_is_left_as_it_is() {
 
 #[test]
 fn a_second_server_on_one_directory_is_refused() {
-    let first = Server::start();
+    let first = Server::single("");
     let directory = first.path("data");
-    let refusal = Server::prepare("")
+    let refusal = Server::prepare_single("")
         .env("GRAPHFEED__Durability__Directory", directory.to_str().unwrap())
         .try_resume();
     assert!(refusal.unwrap_err().contains("in use by another graphfeed"));
@@ -120,7 +120,7 @@ fn a_second_server_on_one_directory_is_refused() {
 
 #[test]
 fn data_of_a_newer_version_is_refused() {
-    let mut server = Server::start();
+    let mut server = Server::single("");
     server.stop();
     let database = rusqlite::Connection::open(server.path("data/graphfeed.db")).unwrap();
     database.execute("UPDATE meta SET value = '99' WHERE key = 'format'", []).unwrap();

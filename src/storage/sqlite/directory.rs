@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 
 use crate::storage::schema::{self, Dialect};
-use crate::storage::{Result, StorageError, put};
+use crate::storage::{BACKUP_MARK, Result, StorageError, put};
 
 const DATABASE: &str = "graphfeed.db";
 const WRITE_AHEAD_LOG: &str = "graphfeed.db-wal";
@@ -14,13 +14,11 @@ const WRITE_AHEAD_LOG: &str = "graphfeed.db-wal";
 const UNFINISHED: &str = "unfinished.db";
 const LOCK: &str = "lock";
 
-const DIALECT: Dialect = Dialect { key: "INTEGER PRIMARY KEY", bytes: "BLOB" };
+pub const DIALECT: Dialect =
+    Dialect { key: "INTEGER PRIMARY KEY", bytes: "BLOB", merges_unions: true };
 /// Up to this size every page is checked at the start. In a larger database, a start checks what
 /// it reads, and other damage shows when it is read.
 const FULLY_CHECKED_BYTES: u64 = 64 << 20;
-
-/// The key that marks a copy as yet to be served.
-pub const BACKUP_MARK: &str = "backup";
 
 pub struct Opened {
     pub connection: Connection,
@@ -75,9 +73,7 @@ pub fn create_tables(connection: &mut Connection) -> Result<()> {
 /// Makes `target` a data directory with one consistent copy of `source`, which may be in use.
 pub fn backup(source: &Path, target: &Path) -> Result<()> {
     let refuse = |cause: String| Err(StorageError::Unavailable(cause));
-    if !source.join(DATABASE).try_exists()? {
-        return refuse(format!("{} is not a data directory; see --data-dir", source.display()));
-    }
+    check_exists(source)?;
     if target.join(DATABASE).try_exists()? || target.join(WRITE_AHEAD_LOG).try_exists()? {
         return refuse(format!("{} holds data already; name a new directory", target.display()));
     }
@@ -90,6 +86,15 @@ pub fn backup(source: &Path, target: &Path) -> Result<()> {
         connect(unfinished)?.execute(&mark.sql, params_from_iter(&mark.parameters))?;
         Ok(())
     })
+}
+
+pub fn check_exists(directory: &Path) -> Result<()> {
+    let cause = || format!("{} is not a data directory; see --data-dir", directory.display());
+    directory
+        .join(DATABASE)
+        .try_exists()?
+        .then_some(())
+        .ok_or_else(|| StorageError::Unavailable(cause()))
 }
 
 fn create_and_lock(directory: &Path) -> Result<File> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use directory::{BACKUP_MARK, backup};
+pub use directory::{backup, check_exists};
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 use writer::Writer;
 
 use super::database::Cell;
+use super::schema::Dialect;
 use super::{Database, Result, Row, Statement, StorageError};
 use crate::offload::offload;
 
@@ -65,6 +66,14 @@ impl Sqlite {
 
 #[async_trait]
 impl Database for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &directory::DIALECT
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         let turn = self.turns_to_read.clone().acquire_owned().await.map_err(|_| closed())?;
         let readers = self.readers.clone();

@@ -13,6 +13,11 @@ fn contents(server: &Server) -> Value {
         let api = server.ns(namespace["name"].as_str().unwrap());
         namespace["cursor"] = json!(seq_of_cursor(&api.cursor()));
         namespace["events"] = api.read("/changefeed/events?since=0")["events"].clone();
+        // A gap's resync has the time at which it is sent.
+        let events = namespace["events"].as_array_mut().unwrap().iter_mut();
+        events
+            .filter(|event| event["reason"] == "seekOutOfRange")
+            .for_each(|event| event["ts"] = Value::Null);
         if namespace["source"] == "graph" {
             (namespace["graph"], namespace["saved"]) = (api.read("/graph"), api.read("/savegames"));
         }
@@ -22,7 +27,7 @@ fn contents(server: &Server) -> Value {
 
 #[test]
 fn format_1_opens_whole_and_takes_writes() {
-    let server = Server::prepare(SETTINGS);
+    let server = Server::prepare_single(SETTINGS);
     std::fs::create_dir(server.path("data")).unwrap();
     std::fs::write(server.path("data/graphfeed.db"), include_bytes!("v1.db")).unwrap();
     let server = server.started();
@@ -54,7 +59,7 @@ fn external_events() -> Value {
 #[ignore = "writes the sample of a new format, to the path stem that GRAPHFEED_NEW_SAMPLE names"]
 fn write_sample() {
     let stem = std::env::var("GRAPHFEED_NEW_SAMPLE").unwrap();
-    let mut server = Server::with(SETTINGS);
+    let mut server = Server::single(SETTINGS);
     server
         .patch("/ns/default", json!({ "auditLane": "default", "feed": { "bufferSize": 5 } }))
         .expect(200);

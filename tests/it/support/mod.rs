@@ -2,6 +2,7 @@
 
 mod api;
 mod server;
+pub mod services;
 mod stream;
 
 use std::time::{Duration, Instant};

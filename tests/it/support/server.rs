@@ -9,7 +9,10 @@ use std::thread::JoinHandle;
 
 use tempfile::TempDir;
 
+use super::services::new_database;
 use super::{Api, wait_until};
+
+pub const POSTGRES_URL: &str = "GRAPHFEED__Cluster__PostgresUrl";
 
 /// The binary, run in `directory` with none of the caller's settings.
 pub fn graphfeed(directory: &Path) -> Command {
@@ -53,7 +56,22 @@ impl Server {
     }
 
     /// A server that is yet to be started. An empty config makes no file.
+    ///
+    /// If GRAPHFEED_TEST_POSTGRES is the URL of a PostgreSQL server, it gets a database there, so
+    /// that the same tests run on both back ends.
     pub fn prepare(config: &str) -> Self {
+        match std::env::var("GRAPHFEED_TEST_POSTGRES") {
+            Ok(url) => Self::prepare_single(config).env(POSTGRES_URL, &new_database(&url)),
+            Err(_) => Self::prepare_single(config),
+        }
+    }
+
+    /// For what holds only of a single server: its files, and its epoch for each start.
+    pub fn single(config: &str) -> Self {
+        Self::prepare_single(config).started()
+    }
+
+    pub fn prepare_single(config: &str) -> Self {
         let (directory, api) = (TempDir::new().unwrap(), Api::new(free_port()));
         let server =
             Self { directory, environment: Vec::new(), api, process: None, log: Arc::default() };

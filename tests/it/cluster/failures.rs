@@ -1,0 +1,190 @@
+//! Nodes, Redis and PostgreSQL may each go away, and no event is lost.
+
+use std::collections::HashSet;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use super::*;
+
+/// Follows a feed up to the event labelled `last`, and moves to the next node when one fails.
+fn follow(nodes: &[Api], mut node: usize, path: &str, mut cursor: String) -> Vec<Value> {
+    let mut events: Vec<Value> = Vec::new();
+    let is_last = |event: &Value| event["label"] == "last" || event["details"]["label"] == "last";
+    wait_until("the last event has come", || {
+        node += 1;
+        let Ok(mut stream) =
+            Stream::open(&nodes[node % nodes.len()].header("Last-Event-ID", &cursor), path)
+        else {
+            return false;
+        };
+        while !events.last().is_some_and(is_last)
+            && let Some(frame) = stream.try_frame()
+        {
+            events.extend(frame.json());
+        }
+        cursor = stream.last_id.unwrap_or(cursor.clone());
+        events.last().is_some_and(is_last)
+    });
+    events
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn the_order_holds_while_nodes_redis_and_postgresql_are_killed() {
+    let mut cluster = Cluster::start("");
+    let apis = cluster.nodes.each_ref().map(|node| Api::clone(node));
+    apis[0].patch("/ns/default", json!({ "auditLane": "default" })).expect(200);
+    let (start, is_done, written) = (apis[0].cursor(), AtomicBool::new(false), AtomicUsize::new(0));
+    let write = |node: usize| {
+        let (mut acknowledged, mut refused) = (Vec::new(), Vec::new());
+        for round in (0..100_000).take_while(|_| !is_done.load(Ordering::Relaxed)) {
+            let label = json!(format!("{node}.{round}"));
+            match apis[node].try_send("PUT", "/vertex", json!({ "label": label }).to_string()) {
+                Ok(reply) if reply.status == 201 => {
+                    written.fetch_add(1, Ordering::Relaxed);
+                    acknowledged.push(label);
+                }
+                Ok(reply) => {
+                    assert!(
+                        reply.status == 503 && reply.header("Retry-After").is_some(),
+                        "{}",
+                        reply.text
+                    );
+                    refused.extend((reply.json()["title"] != "Commit in doubt").then_some(label));
+                }
+                Err(_) => {}
+            }
+            // The pace keeps a client that moves within the buffer.
+            thread::sleep(Duration::from_millis(5));
+        }
+        (acknowledged, refused)
+    };
+    let let_writes_pass = || {
+        let before = written.load(Ordering::Relaxed);
+        wait_until("more writes succeed", || written.load(Ordering::Relaxed) > before + 50);
+    };
+
+    thread::scope(|scope| {
+        let (apis, start, write) = (&apis, &start, &write);
+        let graph = [0, 1, 2]
+            .map(|node| scope.spawn(move || follow(apis, node, "/changefeed", start.clone())));
+        let audit = [0, 1, 2]
+            .map(|node| scope.spawn(move || follow(apis, node, "/api/v1/feed", "0".into())));
+        let writers = [0, 1, 2].map(|node| scope.spawn(move || write(node)));
+        let chaos = scope.spawn(|| {
+            for node in &mut cluster.nodes {
+                let_writes_pass();
+                node.kill();
+                let_writes_pass();
+                node.resume();
+            }
+            cluster.redis.kill();
+            let_writes_pass();
+            cluster.nodes[0].after_log("connected to Redis", || cluster.redis.resume());
+            for mode in ["fast", "immediate"] {
+                let_writes_pass();
+                cluster.postgres.stop(mode);
+                apis.iter().for_each(|api| {
+                    drop(api.get("/readyz").refused(503, "Storage unavailable", "PostgreSQL"))
+                });
+                cluster.postgres.resume("");
+                wait_until("all are ready", || {
+                    apis.iter().all(|api| api.get("/readyz").status == 200)
+                });
+            }
+            let_writes_pass();
+        });
+        let chaos = chaos.join();
+        is_done.store(true, Ordering::Relaxed);
+        let outcomes = writers.map(|writer| writer.join().unwrap());
+        apis[0].vertex("last");
+        chaos.unwrap();
+
+        let [graph, audit] =
+            [graph, audit].map(|readers| readers.map(|reader| reader.join().unwrap()));
+        for seen in [&graph, &audit] {
+            assert_eq!(seqs(&seen[0]), Vec::from_iter(1..=graph[0].len() as u64));
+            assert!(seen[1] == seen[0] && seen[2] == seen[0]);
+        }
+        let labels: HashSet<_> = graph[0].iter().map(|event| &event["label"]).collect();
+        assert_eq!(labels.len(), graph[0].len());
+        for (acknowledged, refused) in outcomes {
+            assert!(acknowledged.iter().all(|label| labels.contains(label)));
+            assert!(!refused.iter().any(|label| labels.contains(label)));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn open_streams_catch_up_from_the_log_while_redis_is_away() {
+    let mut cluster = Cluster::start("");
+    let [writer, reader, _] = &cluster.nodes;
+    let (mut graph, mut audit) = (reader.feed(""), reader.stream("/api/v1/feed"));
+    reader.after_log("no Redis", || cluster.redis.kill());
+    writer.vertices("v", 3);
+    crate::audit::append(writer, 2);
+    assert_eq!((seqs(&graph.events(3)), seqs(&audit.events(2))), (vec![1, 2, 3], vec![1, 2]));
+}
+
+/// Passes traffic on to PostgreSQL, but cuts the first connection that carries `cut before` without
+/// passing that on, and the first that carries `cut after` right after it has.
+fn cutting_proxy(postgres: u16) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let cuts: &'static parking_lot::Mutex<HashSet<Vec<u8>>> = Box::leak(Box::default());
+    thread::spawn(move || {
+        for mut node in listener.incoming().flatten() {
+            let Ok(mut server) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
+            let (mut answers, mut back) = (server.try_clone().unwrap(), node.try_clone().unwrap());
+            thread::spawn(move || std::io::copy(&mut answers, &mut back));
+            thread::spawn(move || {
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(read @ 1..) = node.read(&mut buffer) {
+                    let sent = &buffer[..read];
+                    let word =
+                        memchr::memmem::find(sent, b"cut ").map(|at| sent[at..at + 12].to_vec());
+                    let cut = word.filter(|word| cuts.lock().insert(word.clone()));
+                    if cut.is_some() {
+                        let _ = node.shutdown(Shutdown::Both);
+                    }
+                    if cut.is_some_and(|word| word.starts_with(b"cut before")) {
+                        let _ = server.shutdown(Shutdown::Both);
+                    }
+                    let _ = server.write_all(sent);
+                }
+            });
+        }
+    });
+    port
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn a_commit_whose_answer_is_lost_is_settled_from_the_log() {
+    let postgres = Postgres::start();
+    let proxy = cutting_proxy(postgres.port);
+    let database = new_database(&postgres.url())
+        .replace(&format!(":{}/", postgres.port), &format!(":{proxy}/"));
+    let server = node("", &format!("{database}?sslmode=disable")).started();
+    let mut stream = server.feed("");
+    server.put("/vertex", json!({ "label": "cut before 1" })).refused(
+        503,
+        "Storage unavailable",
+        "",
+    );
+    assert_eq!(server.vertex("cut after  1"), 0);
+    server.vertex("plain");
+    assert_eq!(field(&stream.events(2), "label"), json!(["cut after  1", "plain"]));
+
+    for kind in ["cut before 2", "cut after  2"] {
+        server.post("/api/v1/audit", json!([{ "event_type": kind }])).expect(201);
+    }
+    assert_eq!(
+        field(&crate::audit::query(&server, ""), "event_type"),
+        json!(["cut before 2", "cut after  2"])
+    );
+}

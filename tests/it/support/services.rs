@@ -1,0 +1,130 @@
+//! A PostgreSQL and a Redis of a test's own, which it can stop and start.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::{free_port, wait_until};
+
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+#[track_caller]
+pub fn sql(url: &str, sql: &str) -> String {
+    run(Command::new("psql").args(["-XAtq", "-v", "ON_ERROR_STOP=1", url, "-c", sql]))
+}
+
+/// Returns its URL. The server's URL has no path.
+pub fn new_database(server_url: &str) -> String {
+    let name = format!("test_{}", uuid::Uuid::new_v4().simple());
+    sql(&format!("{server_url}/postgres"), &format!("CREATE DATABASE {name}"));
+    format!("{server_url}/{name}")
+}
+
+pub struct Postgres {
+    pub port: u16,
+    directory: TempDir,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        let postgres = Self { port: free_port(), directory: TempDir::new().unwrap() };
+        // It refuses to run as root.
+        if postgres.directory.path().metadata().unwrap().uid() == 0 {
+            run(Command::new("chown").arg("postgres:").arg(postgres.directory.path()));
+        }
+        run(postgres.tool("initdb").args([
+            "--no-sync",
+            "-A",
+            "trust",
+            "-U",
+            "postgres",
+            "-D",
+            "data",
+        ]));
+        postgres.resume("");
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres://postgres@127.0.0.1:{}", self.port)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn resume(&self, options: &str) {
+        let options = format!("-p {} -h 127.0.0.1 -k '' {options}", self.port);
+        run(self.tool("pg_ctl").args(["-D", "data", "-l", "log", "-w", "-o", &options, "start"]));
+    }
+
+    /// `immediate` is a crash, and `fast` an orderly stop.
+    pub fn stop(&self, mode: &str) {
+        run(self.tool("pg_ctl").args(["-D", "data", "-m", mode, "-w", "stop"]));
+    }
+
+    /// A program run in the server's directory, as its owner.
+    pub fn as_owner(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let (mut command, owner) =
+            (Command::new(program), self.directory.path().metadata().unwrap());
+        command.current_dir(self.directory.path()).uid(owner.uid()).gid(owner.gid());
+        command
+    }
+
+    pub fn tool(&self, name: &str) -> Command {
+        self.as_owner(PathBuf::from(run(Command::new("pg_config").arg("--bindir"))).join(name))
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        let _ = self.tool("pg_ctl").args(["-D", "data", "-m", "immediate", "stop"]).output();
+    }
+}
+
+pub struct Redis {
+    port: u16,
+    process: Option<Child>,
+}
+
+impl Redis {
+    pub fn start() -> Self {
+        let mut redis = Self { port: free_port(), process: None };
+        redis.resume();
+        redis
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn resume(&mut self) {
+        let mut command = Command::new("redis-server");
+        command.args(["--bind", "127.0.0.1", "--save", "", "--port", &self.port.to_string()]);
+        self.process = Some(command.stdout(Stdio::null()).spawn().unwrap());
+        wait_until("Redis listens", || {
+            std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok()
+        });
+    }
+
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
