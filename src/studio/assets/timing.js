@@ -1,0 +1,66 @@
+// Waiting and repeating, both of which end with a signal.
+
+/**
+ * Resolves after the time, or as soon as the signal aborts.
+ * @param {number} milliseconds
+ * @param {AbortSignal} signal
+ * @returns {Promise<void>}
+ */
+export function pause(milliseconds, signal) {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal.aborted ? 0 : milliseconds);
+    signal.addEventListener("abort", end);
+  });
+}
+
+/**
+ * Repeats `work` while the page is visible.
+ * @param {number} milliseconds
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} work
+ */
+export async function poll(milliseconds, signal, work) {
+  while (!signal.aborted) {
+    if (!document.hidden) await work();
+    await pause(milliseconds, signal);
+  }
+}
+
+const REDRAW_MILLISECONDS = 100;
+
+/**
+ * Gives a function that asks for a redraw. However often it is called, there are few of those.
+ * @param {() => void} draw
+ */
+export function throttled(draw) {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    setTimeout(() => {
+      isDue = false;
+      draw();
+    }, REDRAW_MILLISECONDS);
+  };
+}
+
+/** Work of which only the latest start goes on. */
+export class Latest {
+  #controller = new AbortController();
+
+  /** Ends the earlier work, and gives the signal for the next. */
+  restart() {
+    this.stop();
+    this.#controller = new AbortController();
+    return this.#controller.signal;
+  }
+
+  stop() {
+    this.#controller.abort();
+  }
+}
