@@ -1,0 +1,41 @@
+// One Chromium for a test file, and pages in it.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { after } from "node:test";
+import { chromium } from "playwright-core";
+import { PATIENCE_MILLISECONDS } from "./wait.js";
+
+const browser = await chromium.launch({
+  executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+  args: ["--disable-gpu", "--disable-quic"],
+});
+after(() => browser.close());
+
+/** A page with its own cookies. An uncaught error or a breach of its policy fails the test. */
+export async function newPage(test, options) {
+  const context = await browser.newContext({ permissions: ["clipboard-read", "clipboard-write"], ...options });
+  context.setDefaultTimeout(PATIENCE_MILLISECONDS);
+  const page = await context.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("console", (message) => {
+    if (/Content.Security.Policy|Trusted/.test(message.text())) faults.push(message.text());
+  });
+  test.after(async () => {
+    await context.close();
+    // A hook that throws would skip the later ones, which end processes.
+    test.after(() => assert.deepEqual(faults, []));
+  });
+  return page;
+}
+
+/** Serves `handler` on loopback as long as the test lasts, and gives the origin. */
+export async function serve(test, handler) {
+  const site = createServer(handler).listen(0, "127.0.0.1");
+  await once(site, "listening");
+  test.after(() => site.close().closeAllConnections());
+  return `http://127.0.0.1:${site.address().port}`;
+}
