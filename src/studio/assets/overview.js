@@ -37,6 +37,7 @@ export class Overview {
       if (signal.aborted) return;
       byId("overview").classList.toggle("stale", !answers);
       if (answers) this.#show(...answers);
+      else hideWelcome();
     });
   }
 
