@@ -25,6 +25,8 @@ mod operations;
 mod peers;
 mod proxy;
 mod restarts;
+mod robustness;
 mod settings;
+mod soak;
 mod storage_faults;
 mod tokens;

@@ -15,7 +15,7 @@ pub struct Stream {
     pub head: String,
     /// The latest `id:` of a whole frame.
     pub last_id: Option<String>,
-    body: BufReader<Body>,
+    body: BufReader<io::Take<Body>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,8 +71,13 @@ impl Stream {
         Ok(Self {
             head,
             last_id: None,
-            body: BufReader::new(Body { socket, chunk_left, is_over: false }),
+            body: BufReader::new(Body { socket, chunk_left, is_over: false }.take(u64::MAX)),
         })
+    }
+
+    /// Makes the connection seem to break after this many more bytes.
+    pub fn cut_after(&mut self, bytes: usize) {
+        self.body.get_mut().set_limit(bytes as u64);
     }
 
     /// `None` at the end. As in a browser, a frame that is cut short doesn't count.
@@ -151,7 +156,7 @@ impl Stream {
     pub fn ends_with(mut self, comment: &str) -> Vec<Value> {
         let frames = Vec::from_iter(std::iter::from_fn(|| self.try_frame()));
         assert_eq!(frames.last().and_then(|last| last.comment.as_deref()), Some(comment));
-        assert!(self.body.get_ref().is_over, "the connection was cut");
+        assert!(self.body.get_ref().get_ref().is_over, "the connection was cut");
         frames.iter().filter_map(Frame::json).collect()
     }
 }
