@@ -12,7 +12,6 @@ use crate::access::Gate;
 use crate::audit::{AuditLog, Lanes, Peers, start_after_backup};
 use crate::cluster::{Follower, News};
 use crate::config::{ConfigError, Settings};
-use crate::limits;
 use crate::metrics::{FeedTotals, Metrics};
 use crate::namespaces::{Catalog, Context, start_new_epochs};
 use crate::storage::logs::LogId;
@@ -21,6 +20,9 @@ use crate::storage::{self, BACKUP_MARK, Store};
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
 
+/// In a cluster. It leaves most of the connections that hold locks to small writes.
+const LARGE_WRITES_AT_ONCE: usize = 4;
+
 /// A whole server but its listener. [`Graphfeed::routes`] mounts it in an actix-web app.
 pub struct Graphfeed {
     pub(crate) store: Arc<Store>,
@@ -28,8 +30,6 @@ pub struct Graphfeed {
     pub(crate) audit: Arc<AuditLog>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) metrics: Arc<Metrics>,
-    /// A permit for each byte of large request bodies.
-    pub(crate) body_bytes: Arc<Semaphore>,
     settings: watch::Sender<Arc<Settings>>,
     graph_counters: Arc<Counters>,
     peers: Peers,
@@ -70,6 +70,7 @@ impl Graphfeed {
             counters: graph_counters.clone(),
             metrics: metrics.clone(),
             is_stopping: false.into(),
+            large_writes: Semaphore::new(LARGE_WRITES_AT_ONCE),
         }))
         .await?;
 
@@ -88,15 +89,13 @@ impl Graphfeed {
             }
             chores.spawn_local(follower.run_polls());
         }
-        let (chores, body_bytes) =
-            (chores.into(), Arc::new(Semaphore::new(limits::BODY_BYTES_IN_FLIGHT)));
+        let chores = chores.into();
         Ok(Arc::new(Self {
             store,
             catalog,
             audit,
             gate,
             metrics,
-            body_bytes,
             settings,
             graph_counters,
             peers,

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 pub const BODY_BYTES: usize = 32 << 20;
 pub const IMPORT_BYTES: usize = 512 << 20;
-/// Large request bodies held at one time, over all requests.
-pub const BODY_BYTES_IN_FLIGHT: usize = 1 << 30;
+/// Large bodies held at one time. Imports have room of their own, so they can't take all.
+pub const BODY_BYTES_IN_FLIGHT: usize = 256 << 20;
+pub const IMPORT_BYTES_IN_FLIGHT: usize = 768 << 20;
 pub const BATCH_ITEMS: usize = 100_000;
 /// A label, key or edge type.
 pub const NAME_BYTES: usize = 1024;
+/// A key's label or a token's subject, which with a prefix becomes an audit event's `credential`.
+pub const IDENTITY_BYTES: usize = 1000;
 pub const JSON_DEPTH: usize = 64;
 pub const AUDIT_DETAILS_BYTES: usize = 64 << 10;
 /// Events in one page of either feed.

@@ -31,7 +31,7 @@ impl<T: Topic> Clone for Feed<T> {
 
 /// What the handle, the `FeedActor` and the relays all know.
 pub(crate) struct Identity {
-    pub name: String,
+    pub name: Mutex<String>,
     pub epoch: Epoch,
     pub counters: Arc<Counters>,
     pub closed: OnceLock<Closing>,
@@ -56,7 +56,8 @@ impl<T: Topic> Feed<T> {
     pub fn start(options: Options<T>) -> Self {
         let Options { name, settings, origin, log, counters } = options;
         let Cursor { epoch, seq: head } = origin.head;
-        let identity = Arc::new(Identity { name, epoch, counters, closed: OnceLock::new() });
+        let identity =
+            Arc::new(Identity { name: name.into(), epoch, counters, closed: OnceLock::new() });
         let inbox = Arc::new(Inbox::new());
         let history = History::new(origin, settings.buffer_size, log);
         let address = FeedActor::new(identity.clone(), inbox.clone(), settings, history).start();
@@ -181,9 +182,11 @@ impl<T: Topic> Feed<T> {
         self.address().do_send(Command::Close);
     }
 
-    /// Ends every stream, after the events published so far. The feed goes on.
-    pub fn disconnect(&self, closing: Closing) {
-        self.address().do_send(Command::Disconnect(closing));
+    /// The feed goes on under another name. Its streams end as if it were dropped, and it takes
+    /// the new name's [`crate::Origin::ambiguous_through`].
+    pub fn rename(&self, name: String, ambiguous_through: Seq) {
+        *self.0.identity.name.lock() = name;
+        self.address().do_send(Command::Rename { ambiguous_through });
     }
 
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.

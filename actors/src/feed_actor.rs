@@ -12,7 +12,7 @@ use crate::inbox::Inbox;
 use crate::relay::{Dispatch, RelayMessage, RelaySender};
 use crate::seat::{Link, Seat};
 use crate::status::add;
-use crate::subscriber::Instruction;
+use crate::subscriber::{Instruction, Reading};
 use crate::{Closing, Cursor, Phase, Seq, Settings, Status, Topic};
 
 pub(crate) struct FeedActor<T: Topic> {
@@ -39,7 +39,9 @@ pub(crate) enum Command<T: Topic> {
     Locate(Start, Answer<(Source<T>, Seq)>),
     Report(Answer<Status<T>>),
     Configure(Settings),
-    Disconnect(Closing),
+    Rename {
+        ambiguous_through: Seq,
+    },
     /// The namespace was dropped, or the server is shutting down.
     Close,
     #[cfg(feature = "fault-injection")]
@@ -85,7 +87,10 @@ impl<T: Topic> Handler<Command<T>> for FeedActor<T> {
             }
             Command::Report(answer) => drop(answer.send(Ok(self.status()))),
             Command::Configure(settings) => self.configure(settings),
-            Command::Disconnect(closing) => self.evict(0, closing),
+            Command::Rename { ambiguous_through } => {
+                self.history.ambiguous_through = ambiguous_through;
+                self.evict(0, Closing::DROPPED);
+            }
             Command::Close => context.stop(),
             #[cfg(feature = "fault-injection")]
             Command::Crash => panic!("a fault was injected"),
@@ -152,7 +157,9 @@ impl<T: Topic> FeedActor<T> {
         let head = self.history.head();
         match source {
             Source::Log { log, after } => {
-                link.hand_back(|link| Instruction::ReadLog { link, log, after, head });
+                let reading =
+                    Reading { log, missing: after..head, keep_alive: self.settings.keep_alive };
+                link.hand_back(|link| Instruction::ReadLog { link, reading });
             }
             Source::Memory { spans: replay, .. } => {
                 if !self.settings.enabled {

@@ -9,7 +9,8 @@ use crate::run::Run;
 use crate::segment::{Segment, Span};
 use crate::{Epoch, Filter, Phase, Seq, Topic};
 
-/// A member is its seat's id. It is *idle* in its group, or *due* in the shared queue.
+/// A member is *idle* in its group, or *due* in the shared queue. Its id lingers there after it
+/// has left, so a subscriber that comes back needs a new one.
 pub(crate) struct Groups<T: Topic> {
     groups: HashMap<GroupId, Group<T>>,
     by_filter: HashMap<Arc<T::Filter>, GroupId>,
@@ -17,15 +18,19 @@ pub(crate) struct Groups<T: Topic> {
     /// The groups whose filters have no index keys.
     unindexed: HashSet<GroupId>,
     /// Members with news, longest waiting first. Members that have left are skipped.
-    due: VecDeque<u64>,
-    next_id: GroupId,
+    due: VecDeque<MemberId>,
+    last_id: u64,
 }
 
 type GroupId = u64;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct MemberId(u64);
+
 /// A member's group, and the first of the group's spans that it hasn't been sent.
 #[derive(Clone, Copy)]
 pub(crate) struct Membership {
+    pub member: MemberId,
     group: GroupId,
     next_span: usize,
 }
@@ -35,7 +40,7 @@ struct Group<T: Topic> {
     members: usize,
     /// How many members are due.
     owed: usize,
-    idle: Vec<u64>,
+    idle: Vec<MemberId>,
     /// Matching events that some member is still owed. The front one is number `first_span`.
     spans: VecDeque<Span<T>>,
     first_span: usize,
@@ -53,20 +58,21 @@ impl<T: Topic> Groups<T> {
             by_key: HashMap::default(),
             unindexed: HashSet::default(),
             due: VecDeque::new(),
-            next_id: 0,
+            last_id: 0,
         }
     }
 
-    pub fn join(&mut self, member: u64, filter: &Arc<T::Filter>) -> Membership {
+    pub fn join(&mut self, filter: &Arc<T::Filter>) -> Membership {
+        let member = MemberId(self.new_id());
         let id = self.by_filter.get(filter).copied().unwrap_or_else(|| self.create(filter));
         let group = self.group(id);
         group.members += 1;
         group.idle.push(member);
-        Membership { group: id, next_span: group.end() }
+        Membership { member, group: id, next_span: group.end() }
     }
 
     /// `is_member` tells which ids are still in use.
-    pub fn leave(&mut self, membership: Membership, is_member: impl Fn(u64) -> bool) {
+    pub fn leave(&mut self, membership: Membership, is_member: impl Fn(MemberId) -> bool) {
         let group = self.group(membership.group);
         group.members -= 1;
         group.owed -= usize::from(membership.next_span < group.end());
@@ -111,7 +117,7 @@ impl<T: Topic> Groups<T> {
         !self.due.is_empty()
     }
 
-    pub fn next_due(&mut self) -> Option<u64> {
+    pub fn next_due(&mut self) -> Option<MemberId> {
         self.due.pop_front()
     }
 
@@ -120,13 +126,7 @@ impl<T: Topic> Groups<T> {
     }
 
     /// All that is new for a member from [`Groups::next_due`], which is idle again after this.
-    pub fn take_run(
-        &mut self,
-        member: u64,
-        membership: &mut Membership,
-        head: Seq,
-        epoch: Epoch,
-    ) -> Run<T> {
+    pub fn take_run(&mut self, membership: &mut Membership, head: Seq, epoch: Epoch) -> Run<T> {
         let group = self.group(membership.group);
         // Members come due in the order in which they were served, so none stands further back.
         if membership.next_span > group.first_span {
@@ -138,7 +138,7 @@ impl<T: Topic> Groups<T> {
         });
         run.through = head;
         membership.next_span = group.end();
-        group.idle.push(member);
+        group.idle.push(membership.member);
         group.owed -= 1;
         if group.owed == 0 {
             group.forget_all_spans();
@@ -148,13 +148,17 @@ impl<T: Topic> Groups<T> {
         run
     }
 
+    fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
     fn group(&mut self, id: GroupId) -> &mut Group<T> {
         self.groups.get_mut(&id).expect("a member's group exists")
     }
 
     fn create(&mut self, filter: &Arc<T::Filter>) -> GroupId {
-        self.next_id += 1;
-        let id = self.next_id;
+        let id = self.new_id();
         match filter.index_keys() {
             Some(keys) => keys.into_iter().for_each(|key| {
                 self.by_key.entry(key).or_default().insert(id);
@@ -198,7 +202,7 @@ impl<T: Topic> Group<T> {
         self.first_span + self.spans.len()
     }
 
-    fn offer(&mut self, segment: &Arc<Segment<T>>, index: usize, due: &mut VecDeque<u64>) {
+    fn offer(&mut self, segment: &Arc<Segment<T>>, index: usize, due: &mut VecDeque<MemberId>) {
         let entry = &segment.entries[index];
         if entry.seq == self.last_match || !self.filter.matches(&entry.event, Phase::Live) {
             return;
@@ -210,7 +214,7 @@ impl<T: Topic> Group<T> {
         }
     }
 
-    fn push(&mut self, span: Span<T>, due: &mut VecDeque<u64>) {
+    fn push(&mut self, span: Span<T>, due: &mut VecDeque<MemberId>) {
         self.spans.push_back(span);
         self.run = None;
         self.owed = self.members;

@@ -34,7 +34,7 @@ pub(crate) enum Source<T: Topic> {
 pub(crate) struct History<T: Topic> {
     epoch: Epoch,
     earlier: Vec<Cursor>,
-    ambiguous_through: Seq,
+    pub ambiguous_through: Seq,
     last_void: Option<Entry<T::Event>>,
     ring: Ring<T>,
     log: Option<Arc<dyn Log<T>>>,

@@ -127,16 +127,17 @@ impl<T: Topic> Outbox<T> {
     }
 
     fn write_end(&self, closing: Closing, out: &mut FrameWriter) {
-        if T::MARKS_PROGRESS {
+        // An EventSource reconnects by itself, and without an id it would start from the head.
+        if T::MARKS_PROGRESS || self.markers == Markers::Named {
             self.write_marker(out);
-        }
-        if let (Some(comment), Closing::DISABLED) = (T::REPLAY_ONLY, closing) {
-            return write_comment(comment, out);
         }
         if self.markers == Markers::Named {
             out.raw("event: closed\ndata: ").json(&closing).raw("\n\n");
         }
-        write_comment(&format!("closed {closing}"), out);
+        match (T::REPLAY_ONLY, closing) {
+            (Some(comment), Closing::DISABLED) => write_comment(comment, out),
+            _ => write_comment(&format!("closed {closing}"), out),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use crate::feed::Identity;
-use crate::groups::{Groups, Membership};
+use crate::groups::{Groups, MemberId, Membership};
 use crate::inbox::InFlight;
 use crate::run::Run;
 use crate::seat::Link;
@@ -110,7 +110,8 @@ struct Relay<T: Topic> {
     feed: Arc<Identity>,
     settings: Settings,
     head: Seq,
-    members: HashMap<u64, Member<T>>,
+    members: HashMap<MemberId, Member<T>>,
+    by_seat: HashMap<u64, MemberId>,
     groups: Groups<T>,
     timer: Interval,
     ticks: u64,
@@ -126,6 +127,7 @@ impl<T: Topic> Relay<T> {
             settings,
             head: Seq(0),
             members: HashMap::default(),
+            by_seat: HashMap::default(),
             groups: Groups::new(),
             timer: timer(settings.keep_alive),
             ticks: 0,
@@ -153,7 +155,9 @@ impl<T: Topic> Relay<T> {
                     }
                     RelayMessage::Configure(settings) => self.configure(settings),
                     RelayMessage::Sweep => self.sweep(),
-                    RelayMessage::Leave(id) => drop(self.detach(id)),
+                    RelayMessage::Leave(seat) => {
+                        drop(self.by_seat.get(&seat).copied().and_then(|id| self.detach(id)))
+                    }
                     RelayMessage::Stop => return self.sweep(),
                 }
             }
@@ -193,15 +197,17 @@ impl<T: Topic> Relay<T> {
             return link.send(Instruction::Deliver(replay));
         }
         link.send(Instruction::Attached(replay));
-        let membership = self.groups.join(seat.id, &seat.filter);
+        let membership = self.groups.join(&seat.filter);
         let member =
             Member { link, membership, through: head, last_id: head, last_busy: self.ticks };
-        self.members.insert(seat.id, member);
+        self.members.insert(membership.member, member);
+        self.by_seat.insert(seat.id, membership.member);
         self.next_marker_check = self.next_marker_check.min(head.plus(self.half_buffer()));
     }
 
-    fn detach(&mut self, id: u64) -> Option<Member<T>> {
+    fn detach(&mut self, id: MemberId) -> Option<Member<T>> {
         let member = self.members.remove(&id)?;
+        self.by_seat.remove(&member.link.seat.id);
         self.groups.leave(member.membership, |id| self.members.contains_key(&id));
         Some(member)
     }
@@ -219,7 +225,7 @@ impl<T: Topic> Relay<T> {
         for _ in 0..subscribers {
             let Some(id) = self.groups.next_due() else { break };
             let Some(member) = self.members.get_mut(&id) else { continue };
-            let run = self.groups.take_run(id, &mut member.membership, self.head, self.feed.epoch);
+            let run = self.groups.take_run(&mut member.membership, self.head, self.feed.epoch);
             let limit = self.settings.subscriber_queue_size;
             if member.link.seat.progress.lock().backlog.accept_run(run.events, limit).is_err() {
                 self.overflow(id);
@@ -236,14 +242,14 @@ impl<T: Topic> Relay<T> {
         add(&self.feed.counters.deliveries, deliveries);
     }
 
-    fn overflow(&mut self, id: u64) {
+    fn overflow(&mut self, id: MemberId) {
         let Some(Member { link, through: after, .. }) = self.detach(id) else { return };
         let mut progress = link.seat.progress.lock();
         progress.overflows += 1;
         progress.detached_at = Some(after);
         tracing::warn!(
-            feed = ?self.feed.name,
-            subscriber = id,
+            feed = ?*self.feed.name.lock(),
+            subscriber = link.seat.id,
             label = link.seat.label,
             queued = progress.backlog.queued(),
             "a subscriber overflowed its queue"

@@ -1,6 +1,7 @@
 //! A subscriber's place in a feed, and the one way to reach it.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use actix::Addr;
 use parking_lot::Mutex;
@@ -24,6 +25,8 @@ pub(crate) struct Progress {
     pub backlog: Backlog,
     /// While no relay serves the subscriber: how far its queued events reach.
     pub detached_at: Option<Seq>,
+    /// While it reads the log: when it was last sent anything.
+    pub silent_since: Option<Instant>,
     pub overflows: u64,
 }
 

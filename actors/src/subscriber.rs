@@ -6,9 +6,11 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 
@@ -34,11 +36,15 @@ pub(crate) enum Instruction<T: Topic> {
     },
     ReadLog {
         link: Link<T>,
-        log: Arc<dyn Log<T>>,
-        after: Seq,
-        head: Seq,
+        reading: Reading<T>,
     },
     Close(Closing),
+}
+
+pub(crate) struct Reading<T: Topic> {
+    pub log: Arc<dyn Log<T>>,
+    pub missing: Range<Seq>,
+    pub keep_alive: Duration,
 }
 
 impl<T: Topic> Message for Instruction<T> {
@@ -79,8 +85,8 @@ impl<T: Topic> Handler<Instruction<T>> for SubscriberActor<T> {
                 };
                 self.rejoin(async move { Some((link, start)) }, context);
             }
-            Instruction::ReadLog { link, log, after, head } => {
-                let page = read_page(link, log, after..head, self.phase, self.outbox.clone());
+            Instruction::ReadLog { link, reading } => {
+                let page = read_page(link, reading, self.phase, self.outbox.clone());
                 self.rejoin(page, context);
             }
         }
@@ -116,8 +122,7 @@ impl<T: Topic> SubscriberActor<T> {
 /// Queues the next page of the log. On an error the link is dropped, which closes the stream.
 async fn read_page<T: Topic>(
     link: Link<T>,
-    log: Arc<dyn Log<T>>,
-    missing: std::ops::Range<Seq>,
+    Reading { log, missing, keep_alive }: Reading<T>,
     phase: Phase,
     outbox: Rc<RefCell<Outbox<T>>>,
 ) -> Option<(Link<T>, Start)> {
@@ -132,11 +137,24 @@ async fn read_page<T: Topic>(
     };
     let spans = Span::matching(Span::of(page.entries), &*link.seat.filter, phase);
     let run = Run::new(spans, page.through);
-    {
+    let is_silent = {
         let mut progress = link.seat.progress.lock();
         progress.backlog.accept_replay(run.events);
         progress.detached_at = Some(page.through);
+        // No relay sends keep-alives while a rare filter is taken through a long log.
+        let since =
+            progress.silent_since.take().filter(|_| run.events == 0).unwrap_or_else(Instant::now);
+        let is_silent = since.elapsed() >= keep_alive;
+        progress.silent_since = (!is_silent).then_some(since);
+        is_silent
+    };
+    let mut outbox = outbox.borrow_mut();
+    outbox.push(Item::Events(run));
+    if is_silent {
+        outbox.push(Item::Heartbeat);
+        if T::MARKS_PROGRESS {
+            outbox.push(Item::Marker(page.through));
+        }
     }
-    outbox.borrow_mut().push(Item::Events(run));
     Some((link, Start::After(page.through)))
 }

@@ -10,6 +10,7 @@ use smol_str::format_smolstr;
 use super::caller::{Grant, Proof};
 use super::policy::Refusal;
 use crate::config::{Access, Security};
+use crate::limits;
 
 /// The keys that tokens may be signed with.
 pub struct Signers(Vec<Signer>);
@@ -79,6 +80,15 @@ impl Signers {
         };
         for signer in self.0.iter().filter(fits) {
             match jsonwebtoken::decode::<Claims>(token, &signer.key, &validation) {
+                Ok(token)
+                    if token
+                        .claims
+                        .sub
+                        .as_ref()
+                        .is_some_and(|sub| sub.len() > limits::IDENTITY_BYTES) =>
+                {
+                    return Err(refuse("The token's `sub` is longer than 1,000 bytes."));
+                }
                 Ok(token) => return Ok(token.claims.into_grant(signer.fingerprint)),
                 Err(error) if *error.kind() == ErrorKind::InvalidSignature => {}
                 Err(error) => return Err(refuse(&format!("The token is not valid: {error}."))),

@@ -67,10 +67,11 @@ impl Appending {
         self.rows.push(row);
     }
 
-    /// Adds to `statements` what commits the events.
+    /// Adds to `statements` what commits the events. `owner` is the log whose events they are.
     pub async fn stage<'a>(
         self,
         store: &'a Store,
+        owner: LogId,
         statements: &mut Vec<Statement>,
     ) -> Result<Staged<'a>> {
         if self.rows.is_empty() {
@@ -80,7 +81,7 @@ impl Appending {
             statements.extend(audit::append(self.rows));
             return Ok(Staged::Rows);
         }
-        let mut outbox = store.stage_image(LogId::AUDIT, Vec::new()).await?;
+        let mut outbox = store.stage_image(owner, Vec::new()).await?;
         for slice in self.slices.into_iter().chain([encode(&self.rows)]) {
             outbox.add(slice).await?;
         }
@@ -120,7 +121,7 @@ pub(super) async fn empty_outbox(
             }
         };
         if slices.is_empty() {
-            return store.discard_image(Kind::Outbox, LogId::AUDIT, outbox.id).await.map(drop);
+            return store.discard_image(Kind::Outbox, outbox.owner, outbox.id).await.map(drop);
         }
         done += slices.len();
         for slice in slices {

@@ -50,7 +50,9 @@ impl TryFrom<Json> for Details {
     type Error = String;
 
     fn try_from(Json(value): Json) -> Result<Self, String> {
-        match value.as_str().len() {
+        // Storing escapes some characters, and that must not put a peer's copy past the limit.
+        let text = value.as_str();
+        match text.len().saturating_sub(5 * text.matches("\\u").count()) {
             0..=limits::AUDIT_DETAILS_BYTES => Ok(Self(value)),
             bytes => Err(format!("{bytes} bytes is past the limit of 64 KiB")),
         }

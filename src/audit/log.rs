@@ -1,6 +1,7 @@
 //! Appending to the audit log, reading it, and keeping its feed up with it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -40,6 +41,8 @@ pub struct AuditLog {
     catching_up: Refresh<StorageError>,
     /// Something has committed that couldn't be delivered.
     is_behind: Notify,
+    /// Stays set: it only costs each audited write a look for outboxes.
+    has_failed: AtomicBool,
 }
 
 impl AuditLog {
@@ -59,8 +62,9 @@ impl AuditLog {
             counters,
             catching_up: Refresh::default(),
             is_behind: Notify::new(),
+            has_failed: false.into(),
         };
-        log.empty_outboxes().await?;
+        log.empty_outboxes(None).await?;
         Ok(log)
     }
 
@@ -91,11 +95,14 @@ impl AuditLog {
     ) -> Result<()> {
         let log = self.clone();
         let commit = actix_web::rt::spawn(async move {
-            let staged = events.stage(&log.store, &mut statements).await?;
+            let staged = events.stage(&log.store, LogId::AUDIT, &mut statements).await?;
             if !statements.is_empty() {
                 log.store.commit_repeatable(statements).await?;
             }
-            log.deliver(staged.committed()).await
+            // They are stored by now, so a plain failure would invite a retry that repeats them.
+            log.deliver(staged.committed())
+                .await
+                .map_err(|error| StorageError::InDoubt(error.to_string()))
         });
         Ok(commit.await.map_err(|_| Problem::internal("The append was interrupted."))??)
     }
@@ -113,7 +120,14 @@ impl AuditLog {
                 empty_outbox(&self.store, &outbox, async || self.send_new().await).await
             }
         };
-        delivered.inspect_err(|_| self.is_behind.notify_one())
+        delivered.inspect_err(|_| self.fall_behind())
+    }
+
+    /// Delivers what an earlier write to this log has left in an outbox, so that later events
+    /// can't overtake it. That write was another node's, or its delivery failed.
+    pub async fn deliver_pending(&self, log: LogId) -> storage::Result<()> {
+        let may_have_some = self.store.is_shared() || self.has_failed.load(Ordering::Acquire);
+        if may_have_some { self.empty_outboxes(Some(log)).await } else { Ok(()) }
     }
 
     /// In a cluster: sends what other nodes have committed.
@@ -130,9 +144,11 @@ impl AuditLog {
                 self.is_behind.notified().await;
             }
             tokio::time::sleep(RETRY).await;
-            if self.empty_outboxes().await.is_err() {
-                self.is_behind.notify_one();
-            }
+            let _ = self
+                .empty_outboxes(None)
+                .await
+                .and(self.catch_up().await)
+                .inspect_err(|_| self.fall_behind());
         }
     }
 
@@ -162,19 +178,25 @@ impl AuditLog {
         let head = self.feed().head().seq;
         let (mut rows, mut bytes) = (Vec::new(), 0);
         while after < head && rows.len() < limit && bytes < READ_BYTES {
-            let page = self.store.audit_page(selection, after..head, limit - rows.len()).await?;
-            after = page.last().map_or(head, |last| last.seq);
+            let page;
+            (page, after) =
+                self.store.audit_page(selection, after..head, limit - rows.len()).await?;
             bytes += page.iter().map(|row| row.body.len()).sum::<usize>();
             rows.extend(page);
         }
         Ok((rows, after))
     }
 
-    async fn empty_outboxes(&self) -> storage::Result<()> {
-        for outbox in self.store.images(Kind::Outbox, None).await? {
+    fn fall_behind(&self) {
+        self.has_failed.store(true, Ordering::Release);
+        self.is_behind.notify_one();
+    }
+
+    async fn empty_outboxes(&self, owner: Option<LogId>) -> storage::Result<()> {
+        for outbox in self.store.images(Kind::Outbox, owner).await? {
             empty_outbox(&self.store, &outbox, async || self.send_new().await).await?;
         }
-        self.catch_up().await
+        Ok(())
     }
 
     async fn send_new(&self) -> storage::Result<()> {
@@ -187,7 +209,7 @@ impl AuditLog {
         let work = async {
             loop {
                 let (head, end) = (self.feed().head().seq, Seq(i64::MAX as u64));
-                let rows =
+                let (rows, _) =
                     self.store.audit_page(&Selection::default(), head..end, PAGE_EVENTS).await?;
                 let is_last = !audit::may_be_cut_short(&rows, PAGE_EVENTS);
                 let mut batch = Batch::after(head);

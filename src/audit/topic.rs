@@ -125,8 +125,8 @@ impl Log<Audit> for Store {
         filter: &'a AuditFilter,
     ) -> BoxFuture<'a, Result<Option<Page<Audit>>, LogError>> {
         Box::pin(async move {
-            let rows = self.audit_page(&filter.selection(), after..head, PAGE_EVENTS).await?;
-            let through = rows.last().map_or(head, |last| last.seq);
+            let (rows, through) =
+                self.audit_page(&filter.selection(), after..head, PAGE_EVENTS).await?;
             Ok(Some(Page { entries: rows.into_iter().map(entry).collect(), through }))
         })
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use reqwest::Url;
 
 use super::{ConfigError, Security, Settings};
+use crate::limits;
 
 const MAX_WORKERS: u32 = 512;
 const MAX_NAME_CHARACTERS: usize = 63;
@@ -77,6 +78,11 @@ fn check_security(security: &Security) -> Result<(), String> {
     let mut digests = HashSet::new();
     for key in &security.keys {
         let name = format!("Security.Keys {:?}", key.label);
+        require(
+            key.label.len() <= limits::IDENTITY_BYTES,
+            "Security.Keys.Label",
+            "at most 1,000 bytes",
+        )?;
         let is_digest = hex::decode(&key.sha256).is_ok_and(|digest| digest.len() == 32);
         require(is_digest, &name, "Sha256 as 64 hex digits; `graphfeed key new` makes an entry")?;
         require(

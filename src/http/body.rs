@@ -1,12 +1,10 @@
 //! Reads a request's body, within the limits on its size and on all bodies together.
 
-use std::sync::Arc;
-
 use actix_web::http::header;
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::call::text_header;
 use crate::limits;
@@ -15,10 +13,27 @@ use crate::problem::{Problem, Result};
 /// A body up to this size is never refused for want of room, and is parsed on the worker.
 const SMALL_BYTES: usize = 64 << 10;
 
+/// The limits on one kind of body.
+pub struct Allowance {
+    each: usize,
+    together: usize,
+    /// A permit for each byte.
+    room: Semaphore,
+}
+
+pub static JSON: Allowance = Allowance::new(limits::BODY_BYTES, limits::BODY_BYTES_IN_FLIGHT);
+pub static IMPORT: Allowance = Allowance::new(limits::IMPORT_BYTES, limits::IMPORT_BYTES_IN_FLIGHT);
+
+impl Allowance {
+    const fn new(each: usize, together: usize) -> Self {
+        Self { each, together, room: Semaphore::const_new(together) }
+    }
+}
+
 pub struct Body {
     payload: web::Payload,
     /// Held to the end of the request, since what is made from the body is as large.
-    room: Option<OwnedSemaphorePermit>,
+    room: Option<SemaphorePermit<'static>>,
 }
 
 impl Body {
@@ -30,12 +45,17 @@ impl Body {
         self.room.is_some()
     }
 
+    /// For a write that outlives its request if the client disconnects.
+    pub fn hand_over_room(&mut self) -> impl Send + use<> {
+        self.room.take()
+    }
+
     pub async fn read(
         &mut self,
         request: &HttpRequest,
-        limit: usize,
-        room: &Arc<Semaphore>,
+        allowance: &'static Allowance,
     ) -> Result<Bytes> {
+        let limit = allowance.each;
         let too_large = || {
             Problem::new(
                 413,
@@ -68,7 +88,7 @@ impl Body {
             }
             // Room is taken as bytes arrive, so announcing a large body reserves nothing.
             if length > SMALL_BYTES {
-                self.take_room(room, chunk.len())?;
+                self.take_room(allowance, chunk.len())?;
             }
             body.extend_from_slice(&chunk);
         }
@@ -85,9 +105,9 @@ impl Body {
             .map_err(|error| Problem::invalid(format!("The body can't be read: {error}.")))
     }
 
-    fn take_room(&mut self, room: &Arc<Semaphore>, bytes: usize) -> Result<()> {
-        let more = room.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
-            let limit = limits::BODY_BYTES_IN_FLIGHT >> 20;
+    fn take_room(&mut self, allowance: &'static Allowance, bytes: usize) -> Result<()> {
+        let more = allowance.room.try_acquire_many(bytes as u32).map_err(|_| {
+            let limit = allowance.together >> 20;
             let detail =
                 format!("Other large requests fill the {limit} MiB for bodies. Try again.");
             Problem::new(503, "Server busy", detail).passing()

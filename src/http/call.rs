@@ -9,7 +9,7 @@ use graphfeed_actors::graph::{ElementId, Text};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
-use super::body::Body;
+use super::body::{self, Body};
 use super::reply::FEED_CURSOR;
 use super::route::Handler;
 use super::session;
@@ -17,8 +17,7 @@ use crate::access::{Caller, Need, Presented, Visit};
 use crate::app::Graphfeed;
 use crate::graph::{Graph, Transaction};
 use crate::json;
-use crate::limits;
-use crate::namespaces::{DEFAULT_NAMESPACE, Namespace, Source, Written};
+use crate::namespaces::{DEFAULT_NAMESPACE, Namespace, Source, State, Written};
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
 
@@ -83,7 +82,7 @@ impl Call {
     pub async fn optional_json<T: DeserializeOwned + Send + 'static>(
         &mut self,
     ) -> Result<Option<T>> {
-        let bytes = self.body.read(&self.request, limits::BODY_BYTES, &self.app.body_bytes).await?;
+        let bytes = self.body.read(&self.request, &body::JSON).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
         }
@@ -114,10 +113,21 @@ impl Call {
         &mut self,
         work: impl Fn(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let namespace = self.namespace_with(Source::Graph).await?;
-        let written =
-            namespace.write(self.caller.credential(), move |transaction, _| work(transaction));
-        self.conclude(written.await?)
+        let written = self.commit(Source::Graph, move |transaction, _| work(transaction)).await?;
+        self.conclude(written)
+    }
+
+    pub async fn commit<T: Send + 'static>(
+        &mut self,
+        source: Source,
+        work: impl Fn(&mut Transaction, &State) -> Result<T> + Send + 'static,
+    ) -> Result<Written<T>> {
+        let room = self.body.hand_over_room();
+        let work = move |transaction: &mut Transaction, before: &State| {
+            let _held_by_this_closure = &room;
+            work(transaction, before)
+        };
+        self.namespace_with(source).await?.write(self.caller.credential(), work).await
     }
 
     pub fn conclude<T>(&mut self, written: Written<T>) -> Result<T> {

@@ -66,9 +66,8 @@ pub async fn publish(call: &mut Call) -> Reply {
     call.namespace_with(Source::External).await?;
     let sequence = Query::of(&call.request)?.parse("sequence", "a whole number from 0")?;
     let events: Publication = call.json().await?;
-    let namespace = call.namespace_with(Source::External).await?;
-    let written = namespace
-        .write(call.caller.credential(), move |transaction, before| {
+    let written = call
+        .commit(Source::External, move |transaction, before| {
             events.add_to(transaction, before, sequence)
         })
         .await?;

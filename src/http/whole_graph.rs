@@ -4,11 +4,11 @@ use graphfeed_actors::{Cursor, Seq};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::body;
 use super::call::Call;
 use super::reply::{self, Reply};
 use crate::graph::{Import, render};
 use crate::json::{Key, Object};
-use crate::limits;
 use crate::namespaces::{Checkpoint, Source};
 use crate::offload::offload_if;
 
@@ -40,7 +40,7 @@ pub struct Imported {
 pub async fn import(call: &mut Call) -> Reply {
     // Before the upload, so that a wrong name doesn't cost one.
     call.namespace_with(Source::Graph).await?;
-    let file = call.body.read(&call.request, limits::IMPORT_BYTES, &call.app.body_bytes).await?;
+    let file = call.body.read(&call.request, &body::IMPORT).await?;
     let import = offload_if(call.body.is_large(), move || Import::parse(&file)).await?;
     let imported =
         Imported { vertices_created: import.vertex_count(), edges_created: import.edge_count() };

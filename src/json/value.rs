@@ -19,7 +19,11 @@ impl Value {
 
     pub fn from_raw(raw: &RawValue) -> Result<Self, String> {
         let text = raw.get();
-        if text.starts_with(['[', '{']) { compact(text) } else { Ok(Self(text.into())) }
+        if text.starts_with(['[', '{']) || text.contains('\\') {
+            compact(text)
+        } else {
+            Ok(Self(text.into()))
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -31,16 +35,19 @@ impl Value {
     }
 }
 
-/// Drops the white space between tokens, and checks the depth on the way.
+/// Drops the white space between tokens, and checks the depth and the escapes on the way.
 fn compact(json: &str) -> Result<Value, String> {
     let mut compacted = String::new();
-    let (mut depth, mut copied, mut in_string, mut is_escaped) = (0, 0, false, false);
+    let (mut depth, mut copied, mut string_start, mut is_escaped) = (0, 0, None, false);
     for (at, byte) in json.bytes().enumerate() {
         match byte {
             _ if is_escaped => is_escaped = false,
             b'\\' => is_escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
+            b'"' => match string_start.take() {
+                None => string_start = Some(at),
+                Some(start) => check_escapes(&json[start..=at])?,
+            },
+            _ if string_start.is_some() => {}
             b'[' | b'{' if depth == limits::JSON_DEPTH => {
                 return Err(format!("JSON nesting is past the limit of {depth} levels"));
             }
@@ -54,6 +61,14 @@ fn compact(json: &str) -> Result<Value, String> {
         }
     }
     Ok(Value(if copied == 0 { json.into() } else { (compacted + &json[copied..]).into() }))
+}
+
+/// Half a surrogate pair would make strict parsers refuse the whole graph.
+fn check_escapes(string: &str) -> Result<(), String> {
+    if string.contains("\\u") && serde_json::from_str::<String>(string).is_err() {
+        return Err("a string has a \\u escape that is half of a surrogate pair".into());
+    }
+    Ok(())
 }
 
 /// Any JSON value, nested at most 64 deep.

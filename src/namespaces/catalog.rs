@@ -4,7 +4,7 @@
 //! disk, and starting up is the same as any other change.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use dashmap::DashMap;
 use graphfeed_actors::{Closing, Seq};
@@ -26,6 +26,8 @@ pub struct Catalog {
     pub(super) by_log: DashMap<LogId, Arc<Namespace>>,
     /// The version that memory reflects.
     pub(super) version: AtomicUsize,
+    /// The last try to read a change failed.
+    pub(super) may_be_stale: AtomicBool,
     /// Held while memory is brought to a new version, and for the whole of a change.
     pub(super) changing: tokio::sync::Mutex<()>,
     pub(super) refreshing: Refresh<StorageError>,
@@ -38,6 +40,7 @@ impl Catalog {
             by_name: DashMap::default(),
             by_log: DashMap::default(),
             version: 0.into(),
+            may_be_stale: false.into(),
             changing: tokio::sync::Mutex::default(),
             refreshing: Refresh::default(),
         });

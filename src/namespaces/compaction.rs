@@ -60,21 +60,27 @@ impl Namespace {
         image::write(store, self.log, Kind::Snapshot, state).await?;
         self.compaction.saved.store(saved, Ordering::Relaxed);
 
-        let through = Point { seq: head.seq.minus(self.history.length()), ..head };
         if !store.is_shared() {
-            return self.prune(through).await;
+            return self.prune(head).await;
         }
         // If this fails, the next compaction prunes those records too.
         let namespace = self.clone();
         tokio::spawn(async move {
             tokio::time::sleep(TIME_TO_FOLLOW).await;
-            namespace.prune(through).await
+            namespace.prune(head).await
         });
         Ok(())
     }
 
-    async fn prune(&self, through: Point) -> Result<()> {
+    /// Keeps what history needs of the records that the snapshot replaces.
+    async fn prune(&self, snapshot: Point) -> Result<()> {
+        let through = Point { seq: snapshot.seq.minus(self.history.length()), ..snapshot };
         self.history.note_pruned(through.seq);
-        self.context.store.prune(self.log, through).await
+        self.context.store.prune(self.log, through).await?;
+        if through == snapshot {
+            Ok(())
+        } else {
+            self.context.store.prune_eventless(self.log, snapshot).await
+        }
     }
 }

@@ -5,8 +5,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use graphfeed_actors::Closing;
-
 use super::epochs::Epochs;
 use super::namespace::recover;
 use super::{Catalog, Context, Definition, Namespace};
@@ -36,7 +34,7 @@ pub async fn start_new_epochs(store: &Store) -> Result<()> {
 impl Catalog {
     /// Afterwards, memory reflects every change that any node had made when this was called.
     pub async fn refresh(&self) -> Result<()> {
-        if !self.context.store.is_shared() {
+        if !self.context.store.is_shared() && !self.may_be_stale.load(Ordering::Acquire) {
             return Ok(());
         }
         let work = async {
@@ -82,7 +80,10 @@ impl Catalog {
             attempts -= 1;
             match self.try_read_changes().await {
                 Err(StorageError::Damaged(_)) if attempts > 0 => {}
-                outcome => return outcome,
+                outcome => {
+                    self.may_be_stale.store(outcome.is_err(), Ordering::Release);
+                    return outcome;
+                }
             }
         }
     }
@@ -110,10 +111,12 @@ impl Catalog {
 
         // 3. Put each entry under its name. One that had lost a name was renamed.
         for (namespace, definition) in updates {
-            let name = definition.name.clone();
+            let (name, ambiguous_through) = (definition.name.clone(), definition.ambiguous_through);
             namespace.redefine(definition);
             if displaced.remove(&namespace.log).is_some() {
-                namespace.started_feed().inspect(|feed| feed.disconnect(Closing::DROPPED));
+                namespace
+                    .started_feed()
+                    .inspect(|feed| feed.rename(name.clone(), ambiguous_through));
             }
             self.by_log.insert(namespace.log, namespace.clone());
             self.by_name.insert(name, namespace);

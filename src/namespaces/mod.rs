@@ -49,4 +49,6 @@ pub struct Context {
     pub counters: Arc<Counters>,
     pub metrics: Arc<Metrics>,
     pub is_stopping: AtomicBool,
+    /// In a cluster, a large write needs a permit.
+    pub large_writes: tokio::sync::Semaphore,
 }

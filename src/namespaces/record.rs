@@ -1,6 +1,7 @@
 //! The content of a log record. Its serde form, in postcard, is part of the stored format.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use graphfeed_actors::graph::Change;
 use graphfeed_actors::{Entry, Seq, Timestamp};
@@ -41,28 +42,63 @@ impl Part<'_> {
 
 /// Packs whole transactions into records that follow `head`.
 pub fn pack(head: Point, transactions: &[Part<'_>]) -> Vec<Record> {
-    let mut records = Vec::new();
-    let (mut point, mut parts, mut weight, mut events) = (head, Vec::new(), 0, 0);
-    for (index, transaction) in transactions.iter().enumerate() {
-        let mut rest = &transaction.steps[..];
-        while !rest.is_empty() {
-            let has_room = |step: &&Step| {
-                let has_room = weight < RECORD_WEIGHT;
-                weight += step.mutation.weight();
-                has_room
-            };
-            let steps =
-                rest.split_off(..rest.iter().take_while(has_room).count()).unwrap_or_default();
-            parts.push(Part { after: point.seq.plus(events), steps: steps.into(), ..*transaction });
-            events += steps.iter().filter(|step| step.is_announced).count();
-
-            if weight >= RECORD_WEIGHT || index + 1 == transactions.len() {
-                point = Point { seq: point.seq.plus(events), position: point.position + 1 };
-                let body = Body { nonce: fastrand::u32(..), parts: std::mem::take(&mut parts) };
-                records.push(Record { point, events, body: encode(&body) });
-                (weight, events) = (0, 0);
+    let mut packer = Packer { point: head, ..Packer::default() };
+    for transaction in transactions {
+        let mut start = 0;
+        for (index, step) in transaction.steps.iter().enumerate() {
+            if packer.is_full_for(step) {
+                packer.add(transaction, start..index);
+                packer.close_record();
+                start = index;
             }
+            packer.weight += step.mutation.weight();
+            packer.silent_weight += if step.is_announced { 0 } else { step.mutation.weight() };
+        }
+        packer.add(transaction, start..transaction.steps.len());
+    }
+    packer.close_record();
+    packer.records
+}
+
+#[derive(Default)]
+struct Packer<'a> {
+    records: Vec<Record>,
+    /// After the last closed record.
+    point: Point,
+    parts: Vec<Part<'a>>,
+    events: usize,
+    weight: usize,
+    silent_weight: usize,
+}
+
+impl<'a> Packer<'a> {
+    /// A resync is kept apart from the many mutations that it stands for, since history keeps it
+    /// and not them.
+    fn is_full_for(&self, step: &Step) -> bool {
+        self.weight >= RECORD_WEIGHT
+            || (step.is_announced && self.silent_weight > RECORD_WEIGHT / 64)
+    }
+
+    fn add(&mut self, transaction: &'a Part<'_>, steps: Range<usize>) {
+        let steps = &transaction.steps[steps];
+        if !steps.is_empty() {
+            self.parts.push(Part {
+                after: self.point.seq.plus(self.events),
+                steps: steps.into(),
+                ..*transaction
+            });
+            self.events += steps.iter().filter(|step| step.is_announced).count();
         }
     }
-    records
+
+    fn close_record(&mut self) {
+        if self.parts.is_empty() {
+            return;
+        }
+        self.point =
+            Point { seq: self.point.seq.plus(self.events), position: self.point.position + 1 };
+        let body = Body { nonce: fastrand::u32(..), parts: std::mem::take(&mut self.parts) };
+        self.records.push(Record { point: self.point, events: self.events, body: encode(&body) });
+        (self.events, self.weight, self.silent_weight) = (0, 0, 0);
+    }
 }

@@ -13,6 +13,7 @@ use super::{Namespace, State};
 use crate::graph::{Budget, Transaction};
 use crate::offload::{drop_elsewhere, offload};
 use crate::problem::{Problem, Result};
+use crate::storage::Lease;
 
 /// The outcome of a write, and the position that it reflects. A write that was refused by the
 /// graph has one too.
@@ -144,18 +145,26 @@ impl Namespace {
         self.feed()?.room().await;
         let _turn = self.turn.lock().await;
         let store = &self.context.store;
-        let lease = store.lease(self.log).await?;
-        if let Some(head) = lease.shared_head {
-            Box::pin(self.catch_up_to_write(head)).await?;
-        }
-        let (state, definition, context) = (self.state()?, self.definition(), self.context.clone());
-        let head = state.marks.head;
-        let Draft { state, events, records, audit, resyncs, heads } =
-            draft(Setting { state, definition, context }, writes).await;
+        let mut permit = None;
+        let (lease, head, draft) = loop {
+            let lease = self.lease().await?;
+            let (state, definition, context) =
+                (self.state()?, self.definition(), self.context.clone());
+            let (head, setting) = (state.marks.head, Setting { state, definition, context });
+            match group::run(&setting, writes, Budget::BRIEF) {
+                Some(draft) => break (lease, head, draft),
+                None if store.is_shared() && permit.is_none() => {
+                    drop(lease);
+                    permit = Some(self.context.large_writes.acquire().await);
+                }
+                None => break (lease, head, draft_elsewhere(setting, writes).await),
+            }
+        };
+        let Draft { state, events, records, audit, resyncs, heads } = draft;
 
         let stored = async {
             let mut statements = Vec::new();
-            let staged = audit.stage(store, &mut statements).await?;
+            let staged = audit.stage(store, self.log, &mut statements).await?;
             lease.append(head, records, statements).await.map(|()| staged.committed())
         };
         let appended = match stored.await {
@@ -172,13 +181,21 @@ impl Namespace {
         let _ = self.context.audit.deliver(appended).await;
         Ok((cursor, heads))
     }
+
+    /// The right to append, with all that came before in memory and in the audit log.
+    async fn lease(&self) -> Result<Lease<'_>> {
+        let lease = self.context.store.lease(self.log).await?;
+        if let Some(head) = lease.shared_head {
+            Box::pin(self.catch_up_to_write(head)).await?;
+        }
+        if self.definition().audit_lane.is_some() {
+            Box::pin(self.context.audit.deliver_pending(self.log)).await?;
+        }
+        Ok(lease)
+    }
 }
 
-/// Runs the group in place if that is brief, and else on another thread.
-async fn draft(setting: Setting, writes: &mut Vec<Box<dyn Pending>>) -> Draft {
-    if let Some(draft) = group::run(&setting, writes, Budget::BRIEF) {
-        return draft;
-    }
+async fn draft_elsewhere(setting: Setting, writes: &mut Vec<Box<dyn Pending>>) -> Draft {
     let mut moved = mem::take(writes);
     let (draft, moved) = offload(move || {
         let draft = group::run(&setting, &mut moved, Budget::UNLIMITED);

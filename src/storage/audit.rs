@@ -1,6 +1,7 @@
 //! The audit log: a row for each event, never changed or deleted.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use graphfeed_actors::Seq;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,8 @@ use super::schema::Dialect;
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 256 << 10;
+/// What one statement looks through where no index helps, so that it keeps no reader for long.
+const SCAN_EVENTS: usize = 10_000;
 /// Up to here, each lane is read by its index and the results are merged.
 const MOST_MERGED_LANES: usize = 32;
 
@@ -88,26 +91,30 @@ impl Store {
         Ok(self.query(read, Row::take::<Option<Seq>>).await?.pop().flatten().unwrap_or_default())
     }
 
-    /// The first events in the range that are selected. It may be fewer than `limit` even if
-    /// there are more.
+    /// The first selected events in the range, and how far they are complete. There may be fewer
+    /// than `limit`, or none, before the range ends.
     pub async fn audit_page(
         &self,
         selection: &Selection,
-        range: std::ops::Range<Seq>,
+        mut range: Range<Seq>,
         limit: usize,
-    ) -> Result<Vec<StoredRow>> {
+    ) -> Result<(Vec<StoredRow>, Seq)> {
         if selection.lanes.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(Vec::new());
+            return Ok((Vec::new(), range.end));
+        }
+        if selection.needs_a_scan() {
+            let next = statement!("SELECT MIN(seq) FROM audit WHERE seq > ?1", range.start);
+            let next = self.query(next, Row::take::<Option<Seq>>).await?.pop().flatten();
+            range.end = next.map_or(range.end, |next| next.plus(SCAN_EVENTS).min(range.end));
         }
         let read = |row: &mut Row| {
             let (seq, lane, from_peer) = (row.take()?, row.take()?, row.take()?);
             Ok(StoredRow { seq, lane, from_peer, body: row.take()? })
         };
-        self.query(
-            selection.statement(range, limit, self.database.dialect()).up_to_bytes(PAGE_BYTES),
-            read,
-        )
-        .await
+        let select = selection.statement(range.clone(), limit, self.database.dialect());
+        let rows = self.query(select.up_to_bytes(PAGE_BYTES), read).await?;
+        let through = rows.last().map_or(range.end, |last| last.seq);
+        Ok((rows, through))
     }
 
     pub async fn audit_log_id(&self, seq: Seq) -> Result<Option<String>> {
@@ -131,8 +138,15 @@ impl Store {
 }
 
 impl Selection {
+    fn needs_a_scan(&self) -> bool {
+        let has_many_lanes =
+            self.lanes.as_ref().is_some_and(|lanes| lanes.len() > MOST_MERGED_LANES);
+        self.sr_id.is_none()
+            && (self.event_type.is_some() || self.actor_profile.is_some() || has_many_lanes)
+    }
+
     /// The range excludes its start and includes its end, as cursors do.
-    fn statement(&self, range: std::ops::Range<Seq>, limit: usize, dialect: &Dialect) -> Statement {
+    fn statement(&self, range: Range<Seq>, limit: usize, dialect: &Dialect) -> Statement {
         let mut parameters: Vec<Cell> = vec![range.start.into(), range.end.into(), limit.into()];
         let mut bind = |cell: Cell| {
             parameters.push(cell);

@@ -143,15 +143,21 @@ impl Store {
     pub async fn prune(&self, log: LogId, through: Point) -> Result<()> {
         let raise = "UPDATE logs SET floor = ?2 WHERE id = ?1 AND floor < ?2";
         self.commit(vec![statement!(raise, log, through.seq)]).await?;
-        let delete = statement!(
+        self.delete_records(log, through, "").await
+    }
+
+    /// Deletes the records up to a point that history has no use for.
+    pub async fn prune_eventless(&self, log: LogId, through: Point) -> Result<()> {
+        self.delete_records(log, through, "AND events = 0").await
+    }
+
+    async fn delete_records(&self, log: LogId, through: Point, condition: &str) -> Result<()> {
+        let sql = format!(
             "DELETE FROM records WHERE log = ?1 AND (seq, position) IN (\
-                 SELECT seq, position FROM records WHERE log = ?1 AND (seq, position) <= (?2, ?3) \
-                 ORDER BY seq, position LIMIT ?4)",
-            log,
-            through.seq,
-            through.position,
-            DELETE_SLICE
+             SELECT seq, position FROM records WHERE log = ?1 AND (seq, position) <= (?2, ?3) {condition} \
+             ORDER BY seq, position LIMIT ?4)"
         );
+        let delete = statement!(sql, log, through.seq, through.position, DELETE_SLICE);
         while self.commit(vec![delete.clone()]).await? == DELETE_SLICE as u64 {}
         Ok(())
     }

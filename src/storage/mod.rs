@@ -22,6 +22,7 @@ use std::path::Path;
 use database::{Database, Row, statement};
 pub use database::{Statement, StorageError};
 use health::Health;
+pub use lease::Lease;
 use logs::LogId;
 use parking_lot::Mutex;
 pub use sqlite::{backup, check_exists};

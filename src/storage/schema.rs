@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &["
         events BIGINT NOT NULL, checksum BIGINT NOT NULL, body {bytes} NOT NULL,
         PRIMARY KEY (log, seq, position)
     );
+    CREATE INDEX records_without_events ON records (log, seq, position) WHERE events = 0;
     CREATE TABLE images (
         id {key}, owner BIGINT NOT NULL, kind TEXT NOT NULL, created BIGINT NOT NULL,
         position BIGINT NOT NULL, records BIGINT NOT NULL, header {bytes} NOT NULL

@@ -206,6 +206,7 @@ fn with_live_delivery_off_replay_still_works() {
         2999
     );
     assert_eq!(server.stream("/api/v1/feed").ends_with("feed-live-unavailable").len(), 0);
+    assert_eq!(server.event_source().stream("/api/v1/feed").frame().id.as_deref(), Some("3000"));
 
     let server = Server::start();
     let open = server.stream("/api/v1/feed");

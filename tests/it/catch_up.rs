@@ -117,6 +117,11 @@ fn a_cursor_of_a_dropped_namespace_does_not_fit_its_successor() {
         assert_eq!(Vec::from_iter(events.iter().map(content)), [expected]);
     }
     assert_eq!(tenant.resume_from("0").until_marker().len(), 10);
+
+    server.delete("/ns/tenant").expect(204);
+    server.create_ns("other", json!({})).vertices("renamed", 20);
+    server.patch("/ns/other", json!({ "name": "tenant" })).expect(200);
+    assert_eq!(tenant.resume_from("10").event()["idsVoid"], true);
 }
 
 #[test]

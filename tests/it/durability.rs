@@ -194,3 +194,18 @@ fn disk_use_follows_the_graph_and_not_its_history() {
     assert_eq!(server.read("/vertex/0")["properties"]["p"], value(1999));
     assert_eq!(seqs(&server.resume_from("1901").until_marker()), Vec::from_iter(1902..=2001));
 }
+
+#[test]
+fn history_keeps_a_load_as_one_event_and_not_as_a_graph() {
+    let mut server = Server::single("[ChangeFeed]\nHistoryEvents = 1000");
+    let vertex = json!({ "properties": { "p": "x".repeat(10_000) } });
+    let start = server.put("/vertices", json!(vec![vertex; 100])).expect(200).cursor();
+    let id = server.send("PUT", "/save", "").json()["id"].clone();
+    (0..60).for_each(|_| drop(server.put("/load", json!({ "id": id })).expect(204)));
+    wait_until("60 MB of loads take little room", || server.disk_use() < 20 << 20);
+    server.crash_and_resume();
+    assert_eq!(
+        field(&server.resume_from(&start).until_marker(), "reason"),
+        json!(vec!["load"; 60])
+    );
+}

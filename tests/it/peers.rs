@@ -99,7 +99,14 @@ fn three_engines_in_a_ring_store_each_event_once() {
     for index in 0..3 {
         ring[index].write_config(&pulling_from(&ring[(index + 1) % 3]));
         ring[index].resume();
-        append(&ring[index], 10);
+        append(&ring[index], 9);
+        // It grows to twice the limit on details when it is escaped for storage.
+        ring[index]
+            .post(
+                "/api/v1/audit",
+                json!([{ "event_type": "e", "details": "\u{2028}".repeat(21_000) }]),
+            )
+            .expect(201);
     }
     wait_until("all have all", || ring.iter().all(|engine| head(engine) >= 30));
     // Once this has gone round, so have the echoes of the others.

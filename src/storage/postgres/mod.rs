@@ -29,7 +29,7 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn open(url: &str) -> Result<Self> {
-        let [locks, commits, reads] = connect::pools(url, [8, 4, 6])?;
+        let [locks, commits, reads] = connect::pools(url, [16, 4, 6])?;
         let postgres = Self { locks, commits, reads };
         postgres.upgrade().await?;
         Ok(postgres)

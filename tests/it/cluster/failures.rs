@@ -4,8 +4,11 @@ use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
+
+use memchr::memmem::find;
 
 use super::*;
 
@@ -130,32 +133,39 @@ fn open_streams_catch_up_from_the_log_while_redis_is_away() {
     assert_eq!((seqs(&graph.events(3)), seqs(&audit.events(2))), (vec![1, 2, 3], vec![1, 2]));
 }
 
-/// Passes traffic on to PostgreSQL, but cuts the first connection that carries `cut before` without
-/// passing that on, and the first that carries `cut after` right after it has.
+/// Passes traffic on to PostgreSQL. The first time that it sees a `cut before …`, it breaks the
+/// connection at once. For a `cut after …` it breaks it in place of the answer to the commit.
 fn cutting_proxy(postgres: u16) -> u16 {
+    fn pump(mut from: TcpStream, mut to: TcpStream, mut cuts_at: impl FnMut(&[u8]) -> bool) {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(read @ 1..) = from.read(&mut buffer)
+            && !cuts_at(&buffer[..read])
+            && to.write_all(&buffer[..read]).is_ok()
+        {}
+        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+    }
+
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    let cuts: &'static parking_lot::Mutex<HashSet<Vec<u8>>> = Box::leak(Box::default());
+    let seen = Arc::new(Mutex::new(HashSet::new()));
     thread::spawn(move || {
-        for mut node in listener.incoming().flatten() {
-            let Ok(mut server) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
-            let (mut answers, mut back) = (server.try_clone().unwrap(), node.try_clone().unwrap());
-            thread::spawn(move || std::io::copy(&mut answers, &mut back));
+        for node in listener.incoming().flatten() {
+            let Ok(server) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
+            let (answers, back) = (server.try_clone().unwrap(), node.try_clone().unwrap());
+            let (seen, is_doomed) = (seen.clone(), Arc::new(AtomicBool::new(false)));
+            let doom = is_doomed.clone();
             thread::spawn(move || {
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(read @ 1..) = node.read(&mut buffer) {
-                    let sent = &buffer[..read];
-                    let word =
-                        memchr::memmem::find(sent, b"cut ").map(|at| sent[at..at + 12].to_vec());
-                    let cut = word.filter(|word| cuts.lock().insert(word.clone()));
-                    if cut.is_some() {
-                        let _ = node.shutdown(Shutdown::Both);
-                    }
-                    if cut.is_some_and(|word| word.starts_with(b"cut before")) {
-                        let _ = server.shutdown(Shutdown::Both);
-                    }
-                    let _ = server.write_all(sent);
-                }
+                pump(answers, back, |answer| {
+                    is_doomed.load(Ordering::SeqCst) && find(answer, b"COMMIT").is_some()
+                });
+            });
+            thread::spawn(move || {
+                pump(node, server, |sent| {
+                    let word = find(sent, b"cut ").map(|at| &sent[at..at + 12]);
+                    let word = word.filter(|word| seen.lock().unwrap().insert(word.to_vec()));
+                    doom.fetch_or(word.is_some(), Ordering::SeqCst);
+                    word.is_some_and(|word| word.starts_with(b"cut before"))
+                });
             });
         }
     });

@@ -102,3 +102,20 @@ fn a_node_that_was_frozen_past_a_compaction_tells_its_clients() {
     assert_eq!(frozen.read("/graph"), writer.read("/graph"));
     frozen.vertex("it writes again");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn a_small_write_never_overtakes_a_large_one_in_the_audit_log() {
+    let Cluster { nodes: [a, b, _], .. } = &Cluster::start("");
+    a.patch("/ns/default", json!({ "auditLane": "default" })).expect(200);
+    let mut stream = b.feed("ids=4999");
+    thread::scope(|scope| {
+        scope.spawn(|| a.vertices("v", 5000));
+        stream.event();
+        b.delete("/graphelement/4999").expect(204);
+    });
+    assert_eq!(
+        field(&query(b, "sr_id=default/4999"), "event_type"),
+        json!(["sr_ingested", "sr_deleted"])
+    );
+}

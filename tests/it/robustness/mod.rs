@@ -170,7 +170,11 @@ fn no_client_loses_an_event_silently_whatever_happens() {
         end: OnceLock::new(),
         deadline,
     };
-    let filters = [(); 8].map(|()| Filter::random(&mut rng));
+    // Readers with equal filters share their work in the server, so some have none.
+    let filters: [_; 10] =
+        std::array::from_fn(
+            |index| if index < 4 { Filter::default() } else { Filter::random(&mut rng) },
+        );
     let follow_graph = |query: &str, rng, on_event: &mut dyn FnMut(&Frame)| {
         let end = || run.end.get().map(|end| end.0.clone());
         follow(run, &run.tenant, &format!("/changefeed?{query}"), start.clone(), end, rng, on_event)

@@ -11,6 +11,7 @@ use crate::support::*;
 pub type Recording = Vec<Option<Frame>>;
 
 /// A random filter: for each parameter, the event's field and the values allowed.
+#[derive(Default)]
 pub struct Filter(Vec<(&'static str, &'static str, Vec<Value>)>);
 
 impl Filter {
@@ -72,16 +73,17 @@ pub fn follow(
         };
         recording.push(None);
         if run.is_writing() {
-            let most = 1 << rng.u32(6..24);
+            let most = 1 << rng.u32(6..30);
             stream.cut_after(rng.usize(0..most));
         }
-        let mut frames_before_stall = rng.usize(0..300);
+        let mut frames_before_stall = rng.usize(1..300);
         while end().as_ref() != Some(&cursor)
             && let Some(frame) = stream.try_frame()
         {
-            frames_before_stall = frames_before_stall.wrapping_sub(1);
+            frames_before_stall -= 1;
             if frames_before_stall == 0 {
-                run.pause(&mut rng, 2500);
+                frames_before_stall = rng.usize(1..8000);
+                run.pause(&mut rng, if run.is_writing() { 1000 } else { 1 });
             }
             if let Some(id) = &frame.id {
                 cursor = id.clone();
