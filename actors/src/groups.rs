@@ -113,6 +113,10 @@ impl<T: Topic> Groups<T> {
         }
     }
 
+    pub fn due_count(&self) -> usize {
+        self.due.len()
+    }
+
     pub fn has_due(&self) -> bool {
         !self.due.is_empty()
     }

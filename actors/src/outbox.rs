@@ -11,6 +11,7 @@ use crate::{Closing, Epoch, FrameWriter, Markers, Seq, Topic};
 
 /// How long an EventSource waits before it reconnects. The spread keeps a crowd apart.
 const RETRY_MILLISECONDS: std::ops::Range<u32> = 1000..3000;
+const JOIN_BELOW_BYTES: usize = 16 << 10;
 
 pub(crate) enum Item<T: Topic> {
     Events(Run<T>),
@@ -69,7 +70,24 @@ impl<T: Topic> Outbox<T> {
         self.push(Item::End(closing));
     }
 
+    /// Small items that are queued together are joined, so that a backlog leaves in few writes.
     pub fn next(&mut self) -> Option<Output> {
+        let mut output = self.next_item()?;
+        let mut joined = Vec::new();
+        while output.bytes.len() + joined.len() < JOIN_BELOW_BYTES
+            && let Some(more) = self.next_item()
+        {
+            joined.extend_from_slice(&std::mem::take(&mut output.bytes));
+            joined.extend_from_slice(&more.bytes);
+            output.events += more.events;
+        }
+        if !joined.is_empty() {
+            output.bytes = joined.into();
+        }
+        Some(output)
+    }
+
+    fn next_item(&mut self) -> Option<Output> {
         while let Some(Item::Events(run)) = self.items.front_mut() {
             run.open_commit = run.open_commit.or(self.open_commit.take());
             if let Some(piece) = run.next_piece(&self.seat.filter, self.epoch) {

@@ -25,7 +25,11 @@ use crate::status::add;
 use crate::subscriber::Instruction;
 use crate::{Phase, Seq, Settings, Topic};
 
-const SUBSCRIBERS_PER_TURN: usize = 16;
+const SUBSCRIBERS_PER_TURN: usize = 32;
+/// While publishers are busy, each turn of theirs makes every later run longer, and a long run
+/// costs little more to write than a short one.
+const SUBSCRIBERS_PER_BUSY_TURN: usize = 4;
+const BUSY_EVENTS: usize = 4;
 /// One timer serves all subscribers, so it ticks several times in a keep-alive period.
 const TICKS_PER_KEEP_ALIVE: u64 = 10;
 
@@ -147,6 +151,7 @@ impl<T: Topic> Relay<T> {
                     messages.extend((0..queue.len()).map_while(|_| queue.try_recv().ok()));
                 }
             }
+            let (head, due) = (self.head, self.groups.due_count());
             for message in messages.drain(..) {
                 match message {
                     RelayMessage::Publish(dispatch) => self.take_in(&dispatch).await,
@@ -161,7 +166,13 @@ impl<T: Topic> Relay<T> {
                     RelayMessage::Stop => return self.sweep(),
                 }
             }
-            self.serve(SUBSCRIBERS_PER_TURN);
+            // Events that each wake a subscriber of their own gain nothing from waiting.
+            let (events, woken) =
+                (self.head.ahead_of(head), self.groups.due_count().saturating_sub(due));
+            self.serve(match events {
+                ..BUSY_EVENTS => SUBSCRIBERS_PER_TURN,
+                _ => woken.min(events).clamp(SUBSCRIBERS_PER_BUSY_TURN, SUBSCRIBERS_PER_TURN),
+            });
             if T::MARKS_PROGRESS && self.head >= self.next_marker_check {
                 self.mark_stale_positions();
             }

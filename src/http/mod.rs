@@ -3,6 +3,7 @@
 mod audit;
 mod body;
 mod call;
+mod connection;
 mod elements;
 mod embed;
 mod feed;

@@ -2,23 +2,33 @@
 
 use std::any::Any;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::dev::{Extensions, Server};
-use actix_web::{App, HttpServer};
+use actix_http::HttpService;
+use actix_server::Server;
+use actix_service::{
+    IntoServiceFactory, Service, ServiceFactory, ServiceFactoryExt, apply_fn_factory, map_config,
+};
+use actix_web::App;
+use actix_web::dev::{AppConfig, Extensions};
+use socket2::{Domain, Socket, Type};
+use tokio::net::TcpStream;
 
+use super::connection::Connection;
 use crate::app::Graphfeed;
 use crate::config;
 
 /// For `HttpServer::h1_write_buffer_size`. A larger buffer would stay allocated for each stream.
 pub const WRITE_BUFFER_BYTES: usize = 1024;
 
-const BACKLOG: u32 = 16_384;
+const BACKLOG: i32 = 16_384;
 /// Longer than the idle time of common proxies, so that they close first.
 const IDLE_CONNECTION: Duration = Duration::from_secs(75);
 const REQUEST_HEAD: Duration = Duration::from_secs(30);
+/// After a refusal, for the client to stop sending and read it.
+const LINGER: Duration = Duration::from_secs(1);
 /// For the last frames of streams, and requests under way. A stalled reader isn't waited for.
 const SHUTDOWN_SECONDS: u64 = 1;
 
@@ -32,33 +42,74 @@ pub fn bind(
         0 => std::thread::available_parallelism()?.get(),
         workers => workers as usize,
     };
-    let routes = app.clone();
-    let server = HttpServer::new(move || App::new().service(routes.routes("")))
+    let (mut server, mut addresses, mut failure) = (Server::build(), Vec::new(), None);
+    server = server
         .workers(workers)
-        .backlog(BACKLOG)
-        .max_connections(usize::MAX)
-        .tcp_nodelay(true)
+        .max_concurrent_connections(usize::MAX)
+        .shutdown_timeout(SHUTDOWN_SECONDS);
+    // A name may have addresses that this machine can't bind, as `localhost` has without IPv6.
+    for listener in settings.listen.to_socket_addrs()?.map(listen) {
+        match listener {
+            Ok(listener) => {
+                let (app, address) = (app.clone(), listener.local_addr()?);
+                server = server.listen("graphfeed", listener, move || service(&app, address))?;
+                addresses.push(address);
+            }
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
+            Err(error) => failure = Some(error),
+        }
+    }
+    if let Some(error) = failure.filter(|_| addresses.is_empty()) {
+        return Err(error);
+    }
+    let stop = async move {
+        stop.await;
+        app.close_streams();
+    };
+    Ok((server.shutdown_signal(stop).run(), addresses))
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}
+
+/// What `HttpServer` would assemble, but on a [`Connection`], and for HTTP/1 only.
+fn service(
+    app: &Arc<Graphfeed>,
+    address: SocketAddr,
+) -> impl ServiceFactory<TcpStream, Config = (), Response = (), Error = (), InitError = ()> + use<>
+{
+    let routes =
+        App::new().service(app.routes("")).into_factory().map_err(|error| error.error_response());
+    let http = HttpService::build()
         .keep_alive(IDLE_CONNECTION)
         .client_request_timeout(REQUEST_HEAD)
-        // Otherwise a client that has left goes unnoticed until the next write.
+        .client_disconnect_timeout(LINGER)
+        // Otherwise a long poll whose client has left would keep its slot.
         .h1_allow_half_closed(false)
-        .h1_write_buffer_size(WRITE_BUFFER_BYTES)
-        .on_connect(tune_connection)
-        .shutdown_timeout(SHUTDOWN_SECONDS)
-        .shutdown_signal(async move {
-            stop.await;
-            app.close_streams();
-        })
-        .bind(&settings.listen)?;
-    let addresses = server.addrs();
-    Ok((server.run(), addresses))
+        .on_connect_ext(|connection: &Connection, data| drop(data.insert(connection.clone())))
+        .h1(map_config(routes, move |()| AppConfig::new(address)));
+    apply_fn_factory(http.map_err(drop), |socket: TcpStream, http| {
+        tune_connection(&socket, &mut Extensions::new());
+        let _ = socket.set_nodelay(true);
+        let connection = Connection::new(socket);
+        let actix = Box::pin(http.call((connection.clone(), None)));
+        async move {
+            connection.serve(actix).await;
+            Ok(())
+        }
+    })
 }
 
 /// For `HttpServer::on_connect`. On Linux it drops a client that takes no bytes for a minute, and
 /// keeps the kernel from hiding megabytes of a slow reader's backlog.
 pub fn tune_connection(connection: &dyn Any, _: &mut Extensions) {
     #[cfg(target_os = "linux")]
-    if let Some(stream) = connection.downcast_ref::<tokio::net::TcpStream>() {
+    if let Some(stream) = connection.downcast_ref::<TcpStream>() {
         let socket = socket2::SockRef::from(stream);
         // These fail only on a connection that is closed already.
         let _ = socket.set_tcp_user_timeout(Some(crate::limits::STALL));

@@ -2,17 +2,17 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
-use actix_web::body::{BodySize, MessageBody};
-use actix_web::http::header;
+use actix_web::http::{Version, header};
 use actix_web::{HttpRequest, HttpResponse};
 use bytes::Bytes;
-use futures_util::StreamExt;
-use futures_util::stream::LocalBoxStream;
+use futures_util::stream::{self, LocalBoxStream};
+use futures_util::{Stream, StreamExt};
 use graphfeed_actors::{Closing, Subscription, Topic};
 
 use super::call::Call;
+use super::connection::{Connection, Takeover};
 use super::reply::{for_version, streaming};
 use crate::access::Caller;
 use crate::problem::Result;
@@ -43,7 +43,7 @@ pub fn guard<T: Topic>(
     });
     // Under tokio's task budget the check could be put off, and an event sent in front of it.
     let mut verdicts = Box::pin(verdicts);
-    futures_util::stream::poll_fn(move |context| {
+    stream::poll_fn(move |context| {
         std::pin::pin!(tokio::task::unconstrained(verdicts.next())).poll(context)
     })
     .boxed_local()
@@ -54,62 +54,60 @@ pub fn respond<T: Topic>(
     subscription: Subscription<T>,
     guard: Option<Guard<T>>,
 ) -> HttpResponse {
-    let response = streaming("text/event-stream")
+    let frames = Guarded { subscription, guard }.boxed_local();
+    let mut response = streaming("text/event-stream");
+    response
         .insert_header((header::CACHE_CONTROL, "no-cache"))
-        .insert_header(("x-accel-buffering", "no"))
-        .body(EventStream { subscription, guard, frames: Bytes::new() });
+        .insert_header(("x-accel-buffering", "no"));
+    let response = match request.conn_data::<Connection>().cloned() {
+        Some(connection) => {
+            let mut takeover =
+                Some(Takeover { body: frames, is_chunked: request.version() >= Version::HTTP_11 });
+            response.force_close().streaming(stream::poll_fn(move |_| {
+                takeover.take().into_iter().for_each(|takeover| connection.take_over(takeover));
+                Poll::<Option<Result<Bytes, Infallible>>>::Pending
+            }))
+        }
+        // A host's own `HttpServer` keeps its connections.
+        None => response.streaming(
+            frames.flat_map(|frames| stream::iter(chunks(frames))).map(Ok::<_, Infallible>),
+        ),
+    };
     for_version(request, response)
 }
 
-struct EventStream<T: Topic> {
-    subscription: Subscription<T>,
-    guard: Option<Guard<T>>,
-    /// Whole frames that are on their way out.
-    frames: Bytes,
+fn chunks(mut frames: Bytes) -> impl Iterator<Item = Bytes> {
+    std::iter::from_fn(move || match frames.len() {
+        0 => None,
+        SMALL_CHUNK_BYTES..LARGE_CHUNK_BYTES => Some(frames.split_to(SMALL_CHUNK_BYTES)),
+        _ => Some(std::mem::take(&mut frames)),
+    })
 }
 
-impl<T: Topic> EventStream<T> {
-    fn poll_guard(&mut self, context: &mut Context<'_>) {
+struct Guarded<T: Topic> {
+    subscription: Subscription<T>,
+    guard: Option<Guard<T>>,
+}
+
+impl<T: Topic> Stream for Guarded<T> {
+    type Item = Bytes;
+
+    /// The guard comes first, so that nothing is sent once access has ended.
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        let Self { subscription, guard } = self.get_mut();
         while let Some(Poll::Ready(verdict)) =
-            self.guard.as_mut().map(|guard| guard.poll_next_unpin(context))
+            guard.as_mut().map(|guard| guard.poll_next_unpin(context))
         {
             match verdict {
                 Some(Ok(None)) => {}
-                Some(Ok(Some(filter))) => self.subscription.refilter(filter),
+                Some(Ok(Some(filter))) => subscription.refilter(filter),
                 Some(Err(closing)) => {
-                    self.subscription.close(closing);
-                    self.guard = None;
+                    subscription.close(closing);
+                    *guard = None;
                 }
-                None => self.guard = None,
+                None => *guard = None,
             }
         }
-    }
-}
-
-impl<T: Topic> MessageBody for EventStream<T> {
-    type Error = Infallible;
-
-    fn size(&self) -> BodySize {
-        BodySize::Stream
-    }
-
-    fn poll_next(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Bytes, Infallible>>> {
-        let this = self.get_mut();
-        if this.frames.is_empty() {
-            // First, so that nothing is sent once access has ended.
-            this.poll_guard(context);
-            let Some(frames) = ready!(this.subscription.poll_next_unpin(context)) else {
-                return Poll::Ready(None);
-            };
-            this.frames = frames;
-        }
-        let chunk = match this.frames.len() {
-            SMALL_CHUNK_BYTES..LARGE_CHUNK_BYTES => this.frames.split_to(SMALL_CHUNK_BYTES),
-            _ => std::mem::take(&mut this.frames),
-        };
-        Poll::Ready(Some(Ok(chunk)))
+        subscription.poll_next_unpin(context)
     }
 }

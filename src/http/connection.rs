@@ -1,0 +1,133 @@
+//! A connection, which a stream can take over from actix once its head is sent.
+//!
+//! actix copies every chunk into a buffer of the connection's own, and keeps that buffer at the
+//! largest size it has had. So a stream through it costs either much memory or many small writes.
+//! Taken over, it costs one write for each run of events, straight from the shared bytes, and
+//! all that actix held for the connection is freed.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::io::{self, IoSlice, Write};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, Bytes};
+use futures_util::StreamExt;
+use futures_util::stream::LocalBoxStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+
+/// Clones are the same connection.
+#[derive(Clone)]
+pub struct Connection(Rc<Shared>);
+
+struct Shared {
+    socket: RefCell<TcpStream>,
+    takeover: RefCell<Option<Takeover>>,
+    /// actix has written all that it had when the takeover was asked for.
+    is_handed_over: Cell<bool>,
+}
+
+pub struct Takeover {
+    pub body: LocalBoxStream<'static, Bytes>,
+    pub is_chunked: bool,
+}
+
+impl Connection {
+    pub fn new(socket: TcpStream) -> Self {
+        Self(Rc::new(Shared {
+            socket: socket.into(),
+            takeover: None.into(),
+            is_handed_over: false.into(),
+        }))
+    }
+
+    /// To be called when actix first asks for the body, by which time it has encoded the head.
+    pub fn take_over(&self, takeover: Takeover) {
+        self.0.takeover.replace(Some(takeover));
+    }
+
+    /// Runs `actix`, its handling of this connection, until that ends or a stream takes over.
+    pub async fn serve(self, mut actix: Pin<Box<impl Future>>) {
+        let handover = poll_fn(|context| match actix.as_mut().poll(context) {
+            Poll::Ready(_) => Poll::Ready(false),
+            Poll::Pending if self.0.is_handed_over.get() => Poll::Ready(true),
+            Poll::Pending => Poll::Pending,
+        });
+        let is_handed_over = handover.await;
+        drop(actix);
+        let Some(takeover) = self.0.takeover.take().filter(|_| is_handed_over) else { return };
+        let (mut reader, mut ignored) = (self.clone(), [0; 64]);
+        let departure = async { while let Ok(1..) = reader.read(&mut ignored).await {} };
+        tokio::select! {
+            biased;
+            // A failed write means that the client has gone too.
+            _ = self.send(takeover) => {}
+            () = departure => {}
+        }
+    }
+
+    async fn send(mut self, Takeover { mut body, is_chunked }: Takeover) -> io::Result<()> {
+        while let Some(mut frames) = body.next().await {
+            if !is_chunked {
+                self.write_all_buf(&mut frames).await?;
+                continue;
+            }
+            let mut size = io::Cursor::new([0; 18]);
+            write!(size, "{:x}\r\n", frames.len())?;
+            let size = &size.get_ref()[..size.position() as usize];
+            self.write_all_buf(&mut Buf::chain(size, frames).chain(&b"\r\n"[..])).await?;
+        }
+        if is_chunked {
+            self.write_all(b"0\r\n\r\n").await?;
+        }
+        self.shutdown().await
+    }
+
+    fn socket<T>(&self, poll: impl FnOnce(Pin<&mut TcpStream>) -> T) -> T {
+        poll(Pin::new(&mut self.0.socket.borrow_mut()))
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.socket(|socket| socket.poll_read(context, buffer))
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.socket(|socket| socket.poll_write(context, bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.socket(|socket| socket.poll_write_vectored(context, parts))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    /// actix only flushes when its buffer is empty. A socket has nothing to flush.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.is_handed_over.set(self.0.takeover.borrow().is_some());
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket(|socket| socket.poll_shutdown(context))
+    }
+}
