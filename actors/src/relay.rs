@@ -25,11 +25,10 @@ use crate::status::add;
 use crate::subscriber::Instruction;
 use crate::{Phase, Seq, Settings, Topic};
 
-const SUBSCRIBERS_PER_TURN: usize = 32;
-/// While publishers are busy, each turn of theirs makes every later run longer, and a long run
-/// costs little more to write than a short one.
-const SUBSCRIBERS_PER_BUSY_TURN: usize = 4;
-const BUSY_EVENTS: usize = 4;
+/// Subscribers served between turns for other tasks. Each turn that publishers get makes every
+/// later run longer, and a long run costs little more to write than a short one.
+const FEWEST_PER_TURN: usize = 4;
+const MOST_PER_TURN: usize = 32;
 /// One timer serves all subscribers, so it ticks several times in a keep-alive period.
 const TICKS_PER_KEEP_ALIVE: u64 = 10;
 
@@ -167,12 +166,8 @@ impl<T: Topic> Relay<T> {
                 }
             }
             // Events that each wake a subscriber of their own gain nothing from waiting.
-            let (events, woken) =
-                (self.head.ahead_of(head), self.groups.due_count().saturating_sub(due));
-            self.serve(match events {
-                ..BUSY_EVENTS => SUBSCRIBERS_PER_TURN,
-                _ => woken.min(events).clamp(SUBSCRIBERS_PER_BUSY_TURN, SUBSCRIBERS_PER_TURN),
-            });
+            let woken = self.groups.due_count().saturating_sub(due);
+            self.serve(woken.min(self.head.ahead_of(head)).clamp(FEWEST_PER_TURN, MOST_PER_TURN));
             if T::MARKS_PROGRESS && self.head >= self.next_marker_check {
                 self.mark_stale_positions();
             }
@@ -301,18 +296,18 @@ impl<T: Topic> Relay<T> {
     }
 
     /// Keeps the cursors of subscribers with rare filters inside the buffer. It also marks those
-    /// that are nearly as far behind, so that it runs at most eight times a buffer.
+    /// that are nearly as far behind, so that it runs at most 32 times a buffer.
     fn mark_stale_positions(&mut self) {
         let half_buffer = self.half_buffer();
-        let nearly_half = half_buffer - half_buffer / 4;
+        let nearly_half = half_buffer - half_buffer / 16;
         let mut stalest = self.head;
-        // A member that is owed events is looked at when it is served.
-        let is_idle = |member: &&mut Member<T>| !self.groups.is_owed_events(member.membership);
-        for member in self.members.values_mut().filter(is_idle) {
+        for member in self.members.values_mut() {
+            // A member that is owed events stays stale here, and is looked at when it is served.
             if self.head.ahead_of(member.last_id) >= nearly_half {
                 member.mark(self.head, &self.groups);
+            } else {
+                stalest = stalest.min(member.last_id);
             }
-            stalest = stalest.min(member.last_id);
         }
         self.next_marker_check = stalest.plus(half_buffer);
     }

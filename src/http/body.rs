@@ -3,7 +3,7 @@
 use actix_web::http::header;
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::call::text_header;
@@ -98,8 +98,13 @@ impl Body {
     async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
         let stalled =
             |_| Problem::new(408, "Request timeout", "The body stopped arriving for 60 seconds.");
-        let chunk =
-            tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(stalled)?;
+        // A small body has mostly come with its head, and then needs no timer.
+        let chunk = match self.payload.next().now_or_never() {
+            Some(chunk) => chunk,
+            None => {
+                tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(stalled)?
+            }
+        };
         chunk
             .transpose()
             .map_err(|error| Problem::invalid(format!("The body can't be read: {error}.")))

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use actix_web::http::header::{self, AsHeaderName, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
-use graphfeed_actors::Cursor;
+use bytes::Bytes;
 use graphfeed_actors::graph::{ElementId, Text};
+use graphfeed_actors::{Cursor, FrameWriter};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
@@ -21,6 +22,14 @@ use crate::namespaces::{DEFAULT_NAMESPACE, Namespace, Source, State, Written};
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
 
+/// What the router found for a request.
+pub struct Target {
+    pub need: Need,
+    pub handler: Handler,
+    /// actix has decoded all in them but `%`, `/` and `+`, and has replaced what isn't UTF-8.
+    pub parameters: Vec<(&'static str, Text)>,
+}
+
 pub struct Call {
     pub app: Arc<Graphfeed>,
     pub request: HttpRequest,
@@ -31,6 +40,7 @@ pub struct Call {
     pub body: Body,
     /// The position that the answer reflects, be it a refusal.
     pub cursor: Option<Cursor>,
+    parameters: Vec<(&'static str, Text)>,
 }
 
 impl Call {
@@ -38,31 +48,41 @@ impl Call {
         app: Arc<Graphfeed>,
         request: HttpRequest,
         payload: web::Payload,
-        need: Need,
-        handler: Handler,
+        Target { need, handler, parameters }: Target,
     ) -> HttpResponse {
         let refuse = |app: &Graphfeed, problem: Problem| {
             app.metrics.count_refusal(problem.title);
             tracing::debug!(title = problem.title, detail = ?problem.detail, "refused a request");
             problem.error_response()
         };
-        let (caller, name) = match admit(&app, &request, need).await {
+        let (caller, name) = match admit(&app, &request, need, &parameters).await {
             Ok(admitted) => admitted,
             Err(problem) => return refuse(&app, problem),
         };
-        let mut call =
-            Self { app, request, caller, need, name, body: Body::new(payload), cursor: None };
+        let mut call = Self {
+            app,
+            request,
+            caller,
+            need,
+            name,
+            body: Body::new(payload),
+            cursor: None,
+            parameters,
+        };
         let mut response =
             handler(&mut call).await.unwrap_or_else(|problem| refuse(&call.app, problem));
         if let Some(cursor) = call.cursor {
-            let cursor = HeaderValue::try_from(cursor.to_string()).expect("a cursor is ASCII");
+            let mut text = FrameWriter::new(cursor.epoch, 64);
+            text.epoch().raw(":").number(cursor.seq.0);
+            let cursor = HeaderValue::from_maybe_shared(Bytes::from(text.into_bytes()))
+                .expect("a cursor is ASCII");
             response.headers_mut().insert(FEED_CURSOR, cursor);
         }
         response
     }
 
     pub fn parameter(&self, name: &str) -> Result<Text> {
-        path_parameter(&self.request, name)
+        path_parameter(&self.request, &self.parameters, name)
             .unwrap_or_else(|| unreachable!("the route has no {name}"))
     }
 
@@ -136,7 +156,12 @@ impl Call {
     }
 }
 
-async fn admit(app: &Graphfeed, request: &HttpRequest, need: Need) -> Result<(Caller, Text)> {
+async fn admit(
+    app: &Graphfeed,
+    request: &HttpRequest,
+    need: Need,
+    parameters: &[(&str, Text)],
+) -> Result<(Caller, Text)> {
     let visit = Visit {
         host: text_header(request, header::HOST),
         origin: text_header(request, header::ORIGIN),
@@ -156,7 +181,8 @@ async fn admit(app: &Graphfeed, request: &HttpRequest, need: Need) -> Result<(Ca
         // Boxed, since it is large and every request's future would hold it.
         Box::pin(app.gate.identify(presented.unwrap_or(Presented::Nothing))).await?
     };
-    let name = path_parameter(request, "ns").unwrap_or(Ok(Text::new_static(DEFAULT_NAMESPACE)))?;
+    let name = path_parameter(request, parameters, "ns")
+        .unwrap_or(Ok(Text::new_static(DEFAULT_NAMESPACE)))?;
     caller.check(need, &name)?;
     Ok((caller, name))
 }
@@ -174,9 +200,12 @@ pub fn text_header(request: &HttpRequest, name: impl AsHeaderName) -> Option<&st
     request.headers().get(name).map(|value| str::from_utf8(value.as_bytes()).unwrap_or("\u{fffd}"))
 }
 
-fn path_parameter(request: &HttpRequest, name: &str) -> Option<Result<Text>> {
-    // The router has decoded all but `%`, `/` and `+`, and has replaced what isn't UTF-8.
-    let value = request.match_info().get(name)?;
+fn path_parameter(
+    request: &HttpRequest,
+    parameters: &[(&str, Text)],
+    name: &str,
+) -> Option<Result<Text>> {
+    let (_, value) = parameters.iter().find(|(known, _)| *known == name)?;
     if value.contains('\u{fffd}') && percent_decode_str(request.uri().path()).decode_utf8().is_err()
     {
         return Some(Err(Problem::invalid("The path is not percent-encoded UTF-8.")));

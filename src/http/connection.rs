@@ -18,6 +18,9 @@ use futures_util::stream::LocalBoxStream;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 
+/// Below this, copying a chunk together costs less than the slower system call for its parts.
+const COPIED_BYTES: usize = 4096;
+
 /// Clones are the same connection.
 #[derive(Clone)]
 pub struct Connection(Rc<Shared>);
@@ -77,7 +80,11 @@ impl Connection {
             let mut size = io::Cursor::new([0; 18]);
             write!(size, "{:x}\r\n", frames.len())?;
             let size = &size.get_ref()[..size.position() as usize];
-            self.write_all_buf(&mut Buf::chain(size, frames).chain(&b"\r\n"[..])).await?;
+            if frames.len() < COPIED_BYTES {
+                self.write_all(&[size, &frames, b"\r\n"].concat()).await?;
+            } else {
+                self.write_all_buf(&mut Buf::chain(size, frames).chain(&b"\r\n"[..])).await?;
+            }
         }
         if is_chunked {
             self.write_all(b"0\r\n\r\n").await?;

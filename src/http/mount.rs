@@ -1,16 +1,19 @@
-//! Turns the route table into actix services.
+//! The route table as an actix service.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
 use actix_cors::Cors;
 use actix_web::dev::HttpServiceFactory;
+use actix_web::http::Method;
 use actix_web::http::header::{self, HeaderValue};
-use actix_web::{HttpRequest, HttpResponse, Resource, web};
+use actix_web::{HttpRequest, HttpResponse, web};
 use actix_web_lab::middleware::CatchPanic;
+use graphfeed_actors::graph::Text;
 
-use super::call::Call;
+use super::call::{Call, Target};
 use super::reply::{FEED_CURSOR, Reply};
-use super::route::{Handler, NAMESPACE_PREFIX, Route};
+use super::route::{Handler, Route};
 use super::routes::ROUTES;
 use crate::access::Need;
 use crate::app::Graphfeed;
@@ -18,13 +21,24 @@ use crate::problem::Problem;
 
 const PREFLIGHT_SECONDS: usize = 600;
 
+/// A prefix tree. actix's own router tries each pattern in turn, which was a tenth of a write.
+static ROUTER: LazyLock<matchit::Router<Vec<&'static Route>>> = LazyLock::new(|| {
+    let mut by_path = BTreeMap::<String, Vec<_>>::new();
+    for route in ROUTES.iter() {
+        route.paths().for_each(|path| by_path.entry(path).or_default().push(route));
+    }
+    let mut router = matchit::Router::new();
+    for (path, routes) in by_path {
+        router.insert(path, routes).expect("the table's paths don't clash");
+    }
+    router
+});
+
 impl Graphfeed {
     /// All routes under `prefix`, which may be empty. Register it after the app's other services,
     /// since it answers every path under that prefix.
     pub fn routes(self: &Arc<Self>, prefix: &str) -> impl HttpServiceFactory + use<> {
-        let named = self.resources(|route| route.is_of_a_namespace());
-        let unknown = self.answer(Need::Credential, |call| Box::pin(no_such_route(call)));
-        let gate = self.gate.clone();
+        let (app, gate) = (self.clone(), self.gate.clone());
         let cors = Cors::default()
             .allowed_origin_fn(move |origin, _| {
                 origin.to_str().is_ok_and(|origin| gate.policy().allows_origin(origin))
@@ -34,66 +48,43 @@ impl Graphfeed {
             .expose_headers([FEED_CURSOR, header::RETRY_AFTER])
             .supports_credentials()
             .max_age(PREFLIGHT_SECONDS);
-        web::scope(prefix)
-            .service(
-                web::scope(NAMESPACE_PREFIX)
-                    .service(named)
-                    .default_service(web::to(unknown.clone())),
-            )
-            .service(self.resources(Route::answers_bare))
-            .default_service(web::to(unknown))
-            .wrap(cors)
-            .wrap(CatchPanic::default())
+        let answer = web::to(move |request, payload| dispatch(app.clone(), request, payload));
+        web::scope(prefix).default_service(answer).wrap(cors).wrap(CatchPanic::default())
     }
+}
 
-    /// A resource for each path, in the table's order.
-    fn resources(self: &Arc<Self>, is_included: fn(&Route) -> bool) -> Vec<Resource> {
-        let mut by_path: Vec<Vec<&'static Route>> = Vec::new();
-        for route in ROUTES.iter().filter(|route| is_included(route)) {
-            match by_path.iter_mut().find(|routes| routes[0].path == route.path) {
-                Some(routes) => routes.push(route),
-                None => by_path.push(vec![route]),
-            }
-        }
-        by_path.into_iter().map(|routes| self.resource(&routes)).collect()
+async fn dispatch(
+    app: Arc<Graphfeed>,
+    request: HttpRequest,
+    payload: web::Payload,
+) -> HttpResponse {
+    let (routes, parameters) = match ROUTER.at(request.match_info().unprocessed()) {
+        Ok(found) => (
+            &found.value[..],
+            found.params.iter().map(|(name, value)| (name, Text::new(value))).collect(),
+        ),
+        Err(_) => (&[][..], Vec::new()),
+    };
+    // Probes send HEAD. Other routes don't take it, since on a stream it would hold a slot.
+    let takes_it = |route: &&&Route| {
+        route.method == request.method()
+            || (request.method() == Method::HEAD && route.need == Need::Nothing)
+    };
+    let route = routes.iter().find(takes_it);
+    let (need, handler): (_, Handler) = match route {
+        Some(route) => (route.need, route.handler),
+        None if routes.is_empty() => (Need::Credential, |call| Box::pin(no_such_route(call))),
+        None => (Need::Credential, |call| Box::pin(no_such_method(call))),
+    };
+    let mut response =
+        Call::answer(app, request, payload, Target { need, handler, parameters }).await;
+    if route.is_none() && !routes.is_empty() {
+        let methods = Vec::from_iter(routes.iter().map(|route| route.method.as_str())).join(", ");
+        response
+            .headers_mut()
+            .insert(header::ALLOW, HeaderValue::try_from(methods).expect("methods are ASCII"));
     }
-
-    fn resource(self: &Arc<Self>, routes: &[&'static Route]) -> Resource {
-        let mut resource = web::resource(routes[0].path);
-        for route in routes {
-            let answer = self.answer(route.need, route.handler);
-            resource = resource.route(web::method(route.method.clone()).to(answer.clone()));
-            // Probes send HEAD. Other routes don't take it, since on a stream it would hold a slot.
-            if route.need == Need::Nothing {
-                resource = resource.route(web::head().to(answer));
-            }
-        }
-        let methods: Vec<_> = routes.iter().map(|route| route.method.as_str()).collect();
-        let allowed = HeaderValue::try_from(methods.join(", ")).expect("methods are ASCII");
-        let refuse = self.answer(Need::Credential, |call| Box::pin(no_such_method(call)));
-        resource.default_service(web::to(move |request, payload| {
-            let (refusal, allowed) = (refuse(request, payload), allowed.clone());
-            async move {
-                let mut response = refusal.await;
-                response.headers_mut().insert(header::ALLOW, allowed);
-                response
-            }
-        }))
-    }
-
-    fn answer(
-        self: &Arc<Self>,
-        need: Need,
-        handler: Handler,
-    ) -> impl Fn(
-        HttpRequest,
-        web::Payload,
-    ) -> futures_util::future::LocalBoxFuture<'static, HttpResponse>
-    + Clone
-    + use<> {
-        let app = self.clone();
-        move |request, payload| Box::pin(Call::answer(app.clone(), request, payload, need, handler))
-    }
+    response
 }
 
 async fn no_such_route(call: &mut Call) -> Reply {

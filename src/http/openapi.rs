@@ -8,7 +8,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::call::Call;
 use super::reply::{self, Reply};
-use super::route::{Content, NAMESPACE_PREFIX, Route};
+use super::route::{Content, Route};
 use super::routes::ROUTES;
 use crate::access::Need;
 use crate::problem::Problem;
@@ -24,9 +24,7 @@ fn document() -> Value {
     let mut schemas: Components = vec![(Problem::name().into(), Problem::schema())];
     let mut paths = json!({});
     for route in ROUTES.iter() {
-        let bare = route.answers_bare().then(|| route.path.to_owned());
-        let named = route.is_of_a_namespace().then(|| format!("{NAMESPACE_PREFIX}{}", route.path));
-        for path in bare.into_iter().chain(named) {
+        for path in route.paths() {
             paths[&path][route.method.as_str().to_lowercase()] =
                 operation(route, &path, &mut schemas);
         }

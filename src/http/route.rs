@@ -9,8 +9,6 @@ use super::call::Call;
 use super::reply::Reply;
 use crate::access::Need;
 
-pub const NAMESPACE_PREFIX: &str = "/ns/{ns}";
-
 pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
 /// Gives a schema, and adds those that it refers to.
 pub type Describe = fn(&mut Vec<(String, RefOr<Schema>)>) -> RefOr<Schema>;
@@ -19,7 +17,7 @@ pub type Parameter = (&'static str, &'static str, &'static str);
 
 pub struct Route {
     pub method: Method,
-    /// For a route of a namespace, the part after the prefix.
+    /// For a route of a namespace, the part after `/ns/{ns}`.
     pub path: &'static str,
     pub need: Need,
     pub handler: Handler,
@@ -73,13 +71,12 @@ impl Route {
         Self { status: 302, ..self }
     }
 
-    pub fn is_of_a_namespace(&self) -> bool {
-        matches!(self.need, Need::Namespace(_))
-    }
-
     /// A namespace's routes also answer with no prefix, for `default`.
-    pub fn answers_bare(&self) -> bool {
-        !self.path.is_empty()
+    pub fn paths(&self) -> impl Iterator<Item = String> + use<> {
+        let bare = (!self.path.is_empty()).then(|| self.path.to_owned());
+        let named =
+            matches!(self.need, Need::Namespace(_)).then(|| format!("/ns/{{ns}}{}", self.path));
+        bare.into_iter().chain(named)
     }
 }
 

@@ -23,7 +23,6 @@ macro_rules! route {
     };
 }
 
-/// The first path that matches wins, so fixed paths come before patterns, and busy ones first.
 pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     let groups = [writes(), graph_feed(), whole_graph(), catalog(), audit_log(), server(), by_id()];
     groups.into_iter().flatten().collect()
