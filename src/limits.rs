@@ -16,6 +16,8 @@ pub const JSON_DEPTH: usize = 64;
 pub const AUDIT_DETAILS_BYTES: usize = 64 << 10;
 /// Events in one page of either feed.
 pub const PAGE_EVENTS: usize = 10_000;
+/// A page ends early at about this size.
+pub const PAGE_BYTES: usize = 4 << 20;
 pub const LONG_POLL: Duration = Duration::from_secs(300);
 pub const CHECKPOINTS_PER_NAMESPACE: usize = 1000;
 pub const DROPPED_NAMES: usize = 10_000;

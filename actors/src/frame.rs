@@ -72,6 +72,11 @@ impl FrameWriter {
         self
     }
 
+    /// How much it holds.
+    pub fn bytes_written(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// All that was written.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes

@@ -78,7 +78,7 @@ async fn compare(args: Args) -> Result<()> {
         let mut outcomes = Vec::new();
         for &kind in kinds.iter().filter(|kind| kind.offers(workload.storage)) {
             let outcome = async {
-                let server = Server::start(kind, workload.storage, cores.server).await?;
+                let server = Server::start(kind, workload, cores.server).await?;
                 measure(&server, workload, length).await
             };
             outcomes.push((kind, outcome.await));

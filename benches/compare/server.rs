@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use graphfeed::load::Endpoint;
 use tempfile::TempDir;
 
-use crate::workload::Storage;
+use crate::workload::{Storage, Workload};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const NCHAN_MODULE_DIRECTORIES: [&str; 2] = ["/usr/lib/nginx/modules", "/usr/lib64/nginx/modules"];
@@ -112,7 +112,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(kind: Kind, storage: Storage, core: usize) -> Result<Self> {
+    pub async fn start(kind: Kind, workload: &Workload, core: usize) -> Result<Self> {
         // The system's temporary directory may be in memory, where an fsync costs nothing.
         let directory = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
@@ -120,7 +120,12 @@ impl Server {
         let mut command = Command::new("taskset");
         command.args(["--cpu-list", &core.to_string()]).arg(kind.program()?);
         command.current_dir(&directory).stdout(log.try_clone()?).stderr(log);
-        kind.configure(&mut command, address, directory.path(), storage)?;
+        kind.configure(&mut command, address, directory.path(), workload.storage)?;
+        command.envs(
+            workload
+                .buffer_size
+                .map(|size| ("GRAPHFEED__ChangeFeed__BufferSize", size.to_string())),
+        );
         let mut server = Self { kind, address, process: command.spawn()?, directory };
 
         let started = Instant::now();

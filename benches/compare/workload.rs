@@ -10,6 +10,8 @@ pub struct Workload {
     pub plan: Plan,
     pub storage: Storage,
     pub goal: Goal,
+    /// graphfeed's `BufferSize`, if not the default.
+    pub buffer_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +37,8 @@ pub enum Goal {
     },
 }
 
+const LABELS: Plan = Plan { labels: 5000, ..Plan::fan_out(5000) };
+
 pub const WORKLOADS: &[Workload] = &[
     row("fanout-32", "32 subscribers", Plan::fan_out(32), Goal::Commits),
     row("fanout-100", "100 subscribers", Plan::fan_out(100), Goal::Deliveries),
@@ -44,12 +48,12 @@ pub const WORKLOADS: &[Workload] = &[
         storage: Storage::Durable,
         ..row("durable", "32 subscribers, with fsync", Plan::fan_out(32), Goal::Commits)
     },
-    row(
-        "labels",
-        "5,000 subscribers with a label each",
-        Plan { labels: 5000, ..Plan::fan_out(5000) },
-        Goal::Commits,
-    ),
+    row("labels", "5,000 subscribers with a label each", LABELS, Goal::Commits),
+    // Each subscriber's next event then comes before its position marker is due.
+    Workload {
+        buffer_size: Some(16_384),
+        ..row("labels-unmarked", "the same, with BufferSize = 16384", LABELS, Goal::Commits)
+    },
     row(
         "replay",
         "200 clients replay 8,000 events",
@@ -74,7 +78,7 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 const fn row(name: &'static str, description: &'static str, plan: Plan, goal: Goal) -> Workload {
-    Workload { name, description, plan, storage: Storage::Memory, goal }
+    Workload { name, description, plan, storage: Storage::Memory, goal, buffer_size: None }
 }
 
 const fn paced(subscribers: usize, rate: u32) -> Plan {

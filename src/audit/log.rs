@@ -17,18 +17,17 @@ use super::appending::empty_outbox;
 use super::event::EventId;
 use super::topic::{PAGE_EVENTS, entry};
 use super::{Appended, Appending, Audit, Content, Lanes};
-use crate::config;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::audit::{self, Selection, StoredRow};
 use crate::storage::images::Kind;
 use crate::storage::logs::LogId;
 use crate::storage::{self, BACKUP_MARK, Statement, StorageError, Store};
+use crate::{config, limits};
 
 const ORIGIN_KEY: &str = "origin_instance_id";
 /// A reader further back than this goes to the log, so it need not be more.
 const BUFFER_EVENTS: usize = 2048;
-const READ_BYTES: usize = 4 << 20;
 const RETRY: Duration = Duration::from_secs(1);
 const ADOPTION_PERIOD: Duration = Duration::from_secs(3);
 
@@ -177,7 +176,7 @@ impl AuditLog {
     ) -> Result<(Vec<StoredRow>, Seq)> {
         let head = self.feed().head().seq;
         let (mut rows, mut bytes) = (Vec::new(), 0);
-        while after < head && rows.len() < limit && bytes < READ_BYTES {
+        while after < head && rows.len() < limit && bytes < limits::PAGE_BYTES {
             let page;
             (page, after) =
                 self.store.audit_page(selection, after..head, limit - rows.len()).await?;

@@ -76,6 +76,7 @@ async fn open(path: &std::path::Path) -> Result<(Box<dyn AsyncRead + Send + Unpi
     let file = tokio::fs::File::open(path).await?;
     let metadata = file.metadata().await?;
     ensure!(!metadata.is_dir(), "it is a directory");
+    ensure!(!metadata.is_file() || metadata.len() > 0, "it is empty; did its export fail?");
     ensure!(metadata.len() <= limits::IMPORT_BYTES as u64, "it is past the limit of 512 MiB");
     Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
 }

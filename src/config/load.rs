@@ -86,15 +86,27 @@ fn parse_file(file: &[u8]) -> Result<Node, Invalid> {
             text.replace_range(span, &lower);
             continue;
         }
-        // The error's own form quotes the line, which may hold a secret.
-        let line = text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count();
-        let key = text.lines().nth(line).and_then(|line| line.split_once('='));
-        let key = key.map(|(key, _)| format!(" ({})", key.trim())).unwrap_or_default();
-        return Err(Invalid(format!("line {}{key}: {}", line + 1, error.message())));
+        return Err(describe(&error, &text, span.start));
     };
     let mut tree = Node::from_toml(String::new(), table.into())?;
     tree.unwrap("fallen8")?;
     Ok(tree)
+}
+
+/// The error's own form quotes the line, which may hold a secret.
+fn describe(error: &toml::de::Error, text: &str, offset: usize) -> Invalid {
+    let index = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    let line = text.lines().nth(index).unwrap_or_default();
+    let key = line
+        .split_once('=')
+        .map(|(key, _)| key.trim())
+        .filter(|key| key.chars().all(char::is_alphanumeric));
+    let key = key.map(|key| format!(" ({key})")).unwrap_or_default();
+    let look_alike =
+        line.chars().find(|c| !c.is_ascii() && (c.is_whitespace() || "“”‘’".contains(*c)));
+    let hint = look_alike
+        .map(|c| format!("; the line has U+{:04X}, so retype its spaces and quotes", c as u32));
+    Invalid(format!("line {}{key}: {}{}", index + 1, error.message(), hint.unwrap_or_default()))
 }
 
 fn apply_variables(tree: &mut Node) {
@@ -156,6 +168,7 @@ mod tests {
             ("[ChangeFeed]\nBufferSize = -4", ["ChangeFeed.BufferSize", "whole number"]),
             ("[ChangeFeed]\nEnabled = true\nenabled = false", ["nabled", "twice"]),
             ("[Security.Keys]\nLabel = \"a\"", ["Security.Keys", "[[double brackets]]"]),
+            ("[ChangeFeed]\nEnabled =\u{a0}true", ["line 2 (Enabled)", "U+00A0"]),
             ("\n[Server]\nListen = here", ["line 3", "Listen"]),
         ] {
             let error = load(file).unwrap_err();

@@ -96,7 +96,7 @@ impl Import {
             self.edges.iter().try_for_each(|edge| {
                 let ends = edge.ends.as_ref().expect("an edge has ends");
                 let [source, target] = [ends.source, ends.target].map(|at| ElementId(first + at.0));
-                transaction.create(Arc::new(edge.with_ends(source, target))).map(drop)
+                transaction.create_checked(Arc::new(edge.with_ends(source, target))).map(drop)
             })
         };
         if self.vertices.len() + self.edges.len() > MOST_ANNOUNCED {
@@ -243,7 +243,7 @@ mod tests {
 {"type":"vertex","id":7,"properties":{"n":{"type":"System.Int32","value":"4"},"o":[{"a":null}]}}"#;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(5000))]
+        #![proptest_config(ProptestConfig::with_cases(ProptestConfig::default().cases.max(5000)))]
         #[test]
         fn a_mangled_file_is_imported_whole_or_refused_by_line(
             edits in prop::collection::vec((0..FILE.len(), 0..4usize, "[ -~\n]{0,3}"), 0..4),

@@ -48,6 +48,11 @@ impl Transaction {
                 }
             }
         }
+        self.create_checked(element)
+    }
+
+    /// For an edge, the caller knows that both ends are vertices.
+    pub(super) fn create_checked(&mut self, element: Arc<Element>) -> Result<ElementId> {
         let id = self.next_id()?;
         self.record(Mutation::Create(id, element), false)?;
         Ok(id)

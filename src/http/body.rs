@@ -8,10 +8,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::call::text_header;
 use crate::limits;
+use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
 
 /// A body up to this size is never refused for want of room, and is parsed on the worker.
 const SMALL_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
 
 /// The limits on one kind of body.
 pub struct Allowance {
@@ -77,12 +79,13 @@ impl Body {
                 format!("Send the body without {coding:?}."),
             ));
         }
-        let mut body = Vec::new();
+        // In blocks, since growing one buffer would copy hundreds of megabytes on the worker.
+        let (mut blocks, mut length) = (vec![Vec::new()], 0);
         while let Some(chunk) = self.next_chunk().await? {
             if announced == Some(chunk.len()) && chunk.len() <= SMALL_BYTES {
                 return Ok(chunk);
             }
-            let length = body.len() + chunk.len();
+            length += chunk.len();
             if length > limit {
                 return Err(too_large());
             }
@@ -90,9 +93,16 @@ impl Body {
             if length > SMALL_BYTES {
                 self.take_room(allowance, chunk.len())?;
             }
-            body.extend_from_slice(&chunk);
+            match blocks.last_mut().filter(|block| block.len() < BLOCK_BYTES) {
+                Some(block) => block.extend_from_slice(&chunk),
+                None => {
+                    blocks.push(chunk.into());
+                    // A fast upload would otherwise keep the worker from looking at its other sockets.
+                    tokio::task::yield_now().await;
+                }
+            }
         }
-        Ok(body.into())
+        Ok(offload_if(self.is_large(), move || blocks.concat()).await.into())
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Bytes>> {

@@ -146,10 +146,14 @@ impl Wish {
             page = self.first_events(feed, Some(at(position).into()), limit).await?;
         }
 
-        let cursor = at(page.through);
+        let mut cursor = at(page.through);
         let mut out = FrameWriter::new(cursor.epoch, 128 + page.entries.len() * 128);
         out.raw("{\"events\":[");
         for (index, entry) in page.entries.iter().enumerate() {
+            if out.bytes_written() >= limits::PAGE_BYTES {
+                cursor.seq = entry.seq.minus(1);
+                break;
+            }
             graph::write_json(entry, out.raw(if index == 0 { "" } else { "," }));
         }
         out.raw("],\"cursor\":\"").raw(&cursor.to_string()).raw("\"}");

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Body, Part};
 use crate::graph::{Graph, Mutation};
-use crate::offload::offload;
+use crate::offload::offload_if;
 use crate::storage::logs::{LogId, Point, Record};
 use crate::storage::{Result, Store, decode};
+
+/// A few records on a small graph are replayed in place. The graph counts, as a trim rebuilds it.
+const BRIEF_WEIGHT: usize = 32 << 10;
 
 /// A clone is cheap, and never changes.
 #[derive(Clone, Default)]
@@ -74,7 +77,8 @@ impl State {
     ) -> Result<(Self, Option<Events>)> {
         while self.marks.head < head {
             let records = store.records(log, self.marks.head, head).await?;
-            (self, events) = offload(move || {
+            let bytes: usize = records.iter().map(|record| record.body.len()).sum();
+            (self, events) = offload_if(bytes + self.graph.weight() > BRIEF_WEIGHT, move || {
                 records.iter().try_for_each(|record| self.apply(record, events.as_mut()))?;
                 Result::<_>::Ok((self, events))
             })

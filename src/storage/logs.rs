@@ -14,8 +14,8 @@ use super::{Result, Row, Statement, StorageError, Store, statement};
 const PAGE_BYTES: usize = 1 << 20;
 /// A page of history becomes events in memory, for each subscriber that is catching up.
 const HISTORY_PAGE_BYTES: usize = 64 << 10;
-/// Records deleted in one commit, so that others' commits aren't held up.
-const DELETE_SLICE: usize = 128;
+/// About how much one commit deletes, so that others' commits aren't held up.
+const DELETE_BYTES: usize = 512 << 10;
 
 /// Names a log or an image. It is random, so nodes need not agree on a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -152,14 +152,24 @@ impl Store {
     }
 
     async fn delete_records(&self, log: LogId, through: Point, condition: &str) -> Result<()> {
-        let sql = format!(
-            "DELETE FROM records WHERE log = ?1 AND (seq, position) IN (\
-             SELECT seq, position FROM records WHERE log = ?1 AND (seq, position) <= (?2, ?3) {condition} \
-             ORDER BY seq, position LIMIT ?4)"
-        );
-        let delete = statement!(sql, log, through.seq, through.position, DELETE_SLICE);
-        while self.commit(vec![delete.clone()]).await? == DELETE_SLICE as u64 {}
-        Ok(())
+        let chosen =
+            format!("FROM records WHERE log = ?1 AND (seq, position) <= (?2, ?3) {condition}");
+        let up_to = |sql: String, point: Point| statement!(sql, log, point.seq, point.position);
+        loop {
+            let sizes = format!(
+                "SELECT seq, position, CAST(LENGTH(body) AS BIGINT) {chosen} ORDER BY seq, position LIMIT 512"
+            );
+            let sizes = self
+                .query(up_to(sizes, through), |row| Ok((read_point(row)?, row.take::<usize>()?)))
+                .await?;
+            let mut bytes = 0;
+            let slice = sizes.into_iter().take_while(|(_, size)| {
+                bytes += size;
+                bytes - size < DELETE_BYTES
+            });
+            let Some((last, _)) = slice.last() else { return Ok(()) };
+            self.commit(vec![up_to(format!("DELETE {chosen}"), last)]).await?;
+        }
     }
 }
 

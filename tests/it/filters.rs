@@ -156,3 +156,17 @@ fn a_long_poll_waits_for_a_match_and_an_empty_page_still_advances() {
     server.get(&path("-1")).invalid("wait");
     server.get("/changefeed/events?limit=0").invalid("limit");
 }
+
+#[test]
+fn a_page_of_long_events_ends_early_and_the_next_goes_on_from_it() {
+    let server = Server::start();
+    server.vertices(&"x".repeat(1024), 5000);
+    let first = server.read("/changefeed/events?since=0&limit=10000");
+    let second = server.read(&format!(
+        "/changefeed/events?since={}&limit=10000",
+        first["cursor"].as_str().unwrap()
+    ));
+    let pages = [first, second].map(|page| seqs(page["events"].as_array().unwrap()));
+    assert!(!pages[1].is_empty());
+    assert_eq!(pages.concat(), Vec::from_iter(1..=5000));
+}

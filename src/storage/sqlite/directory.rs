@@ -52,6 +52,8 @@ pub fn open(directory: &Path) -> Result<Opened> {
     upgrade(&mut connection, Some(&version))?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
+    // In KiB. An audit append touches an index page for each of its events.
+    connection.pragma_update(None, "cache_size", -16_384)?;
     Ok(Opened { connection, path, lock })
 }
 
