@@ -76,8 +76,10 @@ pub fn isolation() {
     let _others = Vec::from_iter(
         (0..1000).map(|name| server.create_ns(&name.to_string(), json!({})).feed("")),
     );
-    let (quiet, noisy, file) = (server.ns("1"), server.ns("0"), data::file(1_000_000));
-    let audited = server.create_ns("audited", json!({ "auditLane": "default" }));
+    // Clones of a client share a thread, which a large upload would keep from the quiet tenant.
+    let other_client = Api::new(server.address.rsplit(':').next().unwrap().parse().unwrap());
+    let (quiet, noisy, file) = (server.ns("1"), other_client.ns("0"), data::file(1_000_000));
+    let audited = other_client.create_ns("audited", json!({ "auditLane": "default" }));
     let during = |what: &str, noise: &(dyn Fn() + Sync)| {
         thread::scope(|scope| {
             let noise = scope.spawn(noise);

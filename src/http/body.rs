@@ -98,7 +98,8 @@ impl Body {
                 None => {
                     blocks.push(chunk.into());
                     // A fast upload would otherwise keep the worker from looking at its other sockets.
-                    tokio::task::yield_now().await;
+                    // Yielding here wouldn't do, as actix wakes this task again while it has bytes.
+                    let _ = actix_web::rt::spawn(tokio::task::yield_now()).await;
                 }
             }
         }

@@ -23,12 +23,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The promises rest on the first two, whatever the server's defaults are. The third frees the
-/// locks of a node that froze. Every query of ours has an index, even while statistics lag.
+/// locks of a node that froze. The rest keep a page to an ordered walk of its index, even while
+/// statistics lag.
 const SESSION_SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '60s';
     SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
     SET jit = off";
 
 pub fn pools<const N: usize>(url: &str, sizes: [usize; N]) -> Result<[Pool; N]> {
