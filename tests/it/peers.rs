@@ -99,6 +99,7 @@ fn three_engines_in_a_ring_store_each_event_once() {
     for index in 0..3 {
         ring[index].write_config(&pulling_from(&ring[(index + 1) % 3]));
         ring[index].resume();
+        wait_until("the first finds its peer down", || ring[0].log().contains("pull failed"));
         append(&ring[index], 9);
         // It grows to twice the limit on details when it is escaped for storage.
         ring[index]
@@ -116,7 +117,6 @@ fn three_engines_in_a_ring_store_each_event_once() {
     for engine in &ring {
         assert_eq!((head(engine), BTreeSet::from_iter(log_ids(engine))), (33, expected.clone()));
     }
-    assert!(ring[0].log().contains("pull failed"), "its peer started later");
 }
 
 #[test]
