@@ -98,16 +98,14 @@ impl AuditLog {
             if !statements.is_empty() {
                 log.store.commit_repeatable(statements).await?;
             }
-            // They are stored by now, so a plain failure would invite a retry that repeats them.
-            log.deliver(staged.committed())
-                .await
-                .map_err(|error| StorageError::InDoubt(error.to_string()))
+            log.deliver(staged.committed()).await.map_err(after_commit)
         });
         Ok(commit.await.map_err(|_| Problem::internal("The append was interrupted."))??)
     }
 
+    /// For events that have just committed.
     pub async fn seqs_of_own(&self, log_ids: &[String]) -> Result<Vec<Seq>> {
-        Ok(self.store.audit_seqs(&self.origin, log_ids).await?)
+        Ok(self.store.audit_seqs(&self.origin, log_ids).await.map_err(after_commit)?)
     }
 
     /// Brings committed events to the log and the feed.
@@ -234,6 +232,11 @@ impl AuditLog {
         }
         guard
     }
+}
+
+/// The events are stored by now, so a plain failure would invite a retry that repeats them.
+fn after_commit(error: StorageError) -> StorageError {
+    StorageError::InDoubt(error.to_string())
 }
 
 fn start_feed(

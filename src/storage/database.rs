@@ -46,7 +46,7 @@ pub enum StorageError {
     Full,
     #[error("{0}")]
     Unavailable(String),
-    #[error("the connection broke during the commit, so the write may or may not be stored ({0})")]
+    #[error("{0}; the write may be stored all the same")]
     InDoubt(String),
     #[error("the stored data is damaged: {0}")]
     Damaged(String),

@@ -169,7 +169,7 @@ fn a_refused_append_stores_nothing_and_a_repeated_id_is_stored_once() {
 #[test]
 fn a_stalled_reader_and_a_late_one_each_get_every_event_once() {
     const EVENTS: usize = 200_000;
-    let server = Server::start();
+    let server = Server::with("[Server]\nWorkers = 2");
     let stalled = server.stream("/api/v1/feed");
     let read_all = |mut stream: Stream| {
         let ids = std::iter::repeat_with(|| stream.frame()).filter(|frame| frame.data.is_some());
@@ -181,18 +181,25 @@ fn a_stalled_reader_and_a_late_one_each_get_every_event_once() {
     };
     thread::scope(|scope| {
         // Both sizes, since a large append takes the way through an outbox.
-        for size in [200, 2000] {
+        for size in [100, 2000] {
             let server = &server;
-            scope.spawn(move || (0..EVENTS / 2 / size).for_each(|_| drop(append(server, size))));
+            scope.spawn(move || {
+                let body =
+                    json!(vec![json!({ "event_type": "e", "details": "x".repeat(1000) }); size])
+                        .to_string();
+                (0..EVENTS / 2 / size).for_each(|_| {
+                    drop(server.send("POST", "/api/v1/audit", body.clone()).expect(201))
+                });
+            });
         }
         wait_until("the log outgrows the buffer", || {
             server.read("/api/v1/profiles")["head"].as_u64() > Some(20_000)
         });
         read_all(server.stream("/api/v1/feed?since_seq=0"));
     });
-    // The events alone are over 50 MB.
+    // The events alone are over 250 MB, which stands out from what the allocator keeps in reserve.
     #[cfg(target_os = "linux")]
-    assert!(server.resident_memory() < 50_000_000, "{}", server.resident_memory());
+    assert!(server.resident_memory() < 200_000_000, "{}", server.resident_memory());
     read_all(stalled);
     assert!(server.log().contains("overflowed"));
 }

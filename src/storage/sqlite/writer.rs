@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
@@ -15,6 +16,7 @@ use crate::storage::{Result, Statement};
 const GROUP_BYTES: usize = 1 << 20;
 /// Free pages that are kept for reuse. The rest go back to the system.
 const SPARE_PAGES: i64 = 1024;
+const IDLE: Duration = Duration::from_secs(1);
 
 pub struct Writer(Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>);
 
@@ -48,7 +50,7 @@ impl Writer {
 }
 
 fn run(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) {
-    while let Ok(first) = queue.recv() {
+    while let Some(first) = next_job(connection, queue) {
         let size = |job: &Job| job.statements.iter().map(Statement::bytes).sum::<usize>();
         let (mut bytes, mut group) = (size(&first), vec![first]);
         while bytes < GROUP_BYTES
@@ -68,6 +70,16 @@ fn run(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) {
             let _ = job.done.send(outcome);
         }
     }
+}
+
+/// The file only shrinks at a checkpoint, which SQLite itself puts off until much more is written.
+fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Option<Job> {
+    if let Ok(job) = queue.recv_timeout(IDLE) {
+        return Some(job);
+    }
+    // If this fails, the commits are safe in the write-ahead log.
+    let _ = connection.lock().pragma(None, "wal_checkpoint", "PASSIVE", |_| Ok(()));
+    queue.recv().ok()
 }
 
 fn write(connection: &mut Connection, jobs: &[Job]) -> Result<Vec<u64>> {
