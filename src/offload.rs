@@ -1,8 +1,11 @@
-//! Keeps long work off the HTTP workers, where it would delay every other tenant.
+//! Work that leaves its request's task: so that it delays no other tenant, or so that a disconnect
+//! can't cancel it.
 
 use std::ops::{Deref, DerefMut};
 
 use tokio::runtime::Handle;
+
+use crate::problem::{Problem, Result};
 
 /// Runs `work` on the blocking pool.
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -20,6 +23,16 @@ pub async fn offload_if<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
     if is_large { offload(work).await } else { work() }
+}
+
+/// Runs `work` to its end in a task of its own, even if the caller is dropped. `what` names it in
+/// the problem for a task that panics or is stopped.
+pub async fn uncancelled<T: 'static>(
+    what: &str,
+    work: impl Future<Output = Result<T>> + 'static,
+) -> Result<T> {
+    let interrupted = |_| Problem::internal(format!("The {what} was interrupted."));
+    actix_web::rt::spawn(work).await.map_err(interrupted)?
 }
 
 /// Frees a value on the blocking pool: a large graph takes a good part of a second.

@@ -117,10 +117,6 @@ impl<T: Topic> Groups<T> {
         self.due.len()
     }
 
-    pub fn has_due(&self) -> bool {
-        !self.due.is_empty()
-    }
-
     pub fn next_due(&mut self) -> Option<MemberId> {
         self.due.pop_front()
     }

@@ -141,7 +141,8 @@ impl<T: Topic> Relay<T> {
     async fn run(mut self, mut queue: mpsc::UnboundedReceiver<RelayMessage<T>>) {
         let mut messages = Vec::new();
         loop {
-            let is_busy = self.groups.has_due();
+            let due = self.groups.due_count();
+            let is_busy = due > 0;
             tokio::select! {
                 biased;
                 _ = self.timer.tick() => self.keep_alive(),
@@ -150,7 +151,7 @@ impl<T: Topic> Relay<T> {
                     messages.extend((0..queue.len()).map_while(|_| queue.try_recv().ok()));
                 }
             }
-            let (head, due) = (self.head, self.groups.due_count());
+            let head = self.head;
             for message in messages.drain(..) {
                 match message {
                     RelayMessage::Publish(dispatch) => self.take_in(&dispatch).await,

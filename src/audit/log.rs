@@ -17,6 +17,7 @@ use super::appending::empty_outbox;
 use super::event::EventId;
 use super::topic::{PAGE_EVENTS, entry};
 use super::{Appended, Appending, Audit, Content, Lanes};
+use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::audit::{self, Selection, StoredRow};
@@ -93,14 +94,14 @@ impl AuditLog {
         mut statements: Vec<Statement>,
     ) -> Result<()> {
         let log = self.clone();
-        let commit = actix_web::rt::spawn(async move {
+        uncancelled("append", async move {
             let staged = events.stage(&log.store, LogId::AUDIT, &mut statements).await?;
             if !statements.is_empty() {
                 log.store.commit_repeatable(statements).await?;
             }
-            log.deliver(staged.committed()).await.map_err(after_commit)
-        });
-        Ok(commit.await.map_err(|_| Problem::internal("The append was interrupted."))??)
+            Ok(log.deliver(staged.committed()).await.map_err(after_commit)?)
+        })
+        .await
     }
 
     /// For events that have just committed.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use actix_web::http::header::{self, AsHeaderName, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use bytes::Bytes;
-use graphfeed_actors::graph::{ElementId, Text};
-use graphfeed_actors::{Cursor, FrameWriter};
+use graphfeed_actors::graph::{self as feed, ElementId, Text};
+use graphfeed_actors::{Cursor, FrameWriter, Topic};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
@@ -73,7 +73,7 @@ impl Call {
             handler(&mut call).await.unwrap_or_else(|problem| refuse(&call.app, problem));
         if let Some(cursor) = call.cursor {
             let mut text = FrameWriter::new(cursor.epoch, 64);
-            text.epoch().raw(":").number(cursor.seq.0);
+            feed::Graph::encode_position(cursor.seq, &mut text);
             let cursor = HeaderValue::from_maybe_shared(Bytes::from(text.into_bytes()))
                 .expect("a cursor is ASCII");
             response.headers_mut().insert(FEED_CURSOR, cursor);

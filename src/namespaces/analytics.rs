@@ -5,7 +5,8 @@ use std::sync::Arc;
 use graphfeed_actors::graph::{ElementId, Text};
 
 use super::{Namespace, State, Written};
-use crate::problem::{Problem, Result};
+use crate::offload::uncancelled;
+use crate::problem::Result;
 
 impl Namespace {
     /// Returns how many vertices it did. A disconnect doesn't stop it halfway.
@@ -15,7 +16,7 @@ impl Namespace {
         key: Text,
     ) -> Result<Written<usize>> {
         let numbering = |state: &State| state.marks.last_void.as_ref().map(|void| void.seq);
-        let run = actix_web::rt::spawn(async move {
+        uncancelled("run", async move {
             let (mut from, mut done, mut started_with) = (ElementId(0), 0, None);
             loop {
                 let key = key.clone();
@@ -37,7 +38,7 @@ impl Namespace {
                     None => return Ok(Written { result: Ok(done), cursor }),
                 }
             }
-        });
-        run.await.map_err(|_| Problem::internal("The run was interrupted."))?
+        })
+        .await
     }
 }

@@ -12,6 +12,7 @@ use graphfeed_actors::{Closing, Seq};
 use super::epochs::Epochs;
 use super::{Context, Definition, Namespace, Patch};
 use crate::config::check_name;
+use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::catalog::{Edit, Entry};
@@ -140,7 +141,7 @@ impl Catalog {
     ) -> Result<()> {
         self.refresh().await?;
         let catalog = self.clone();
-        let change = actix_web::rt::spawn(async move {
+        uncancelled("change", async move {
             // The turn comes first, so that waiting out an import holds up no other change.
             let subject = subject.map(|name| catalog.existing(&name).map(|found| (name, found)));
             let subject = subject.transpose()?;
@@ -160,8 +161,8 @@ impl Catalog {
             plan(&catalog, &mut edit).await?;
             lease.commit(edit.statements).await?;
             Ok(catalog.read_changes().await?)
-        });
-        change.await.map_err(|_| Problem::internal("The change was interrupted."))?
+        })
+        .await
     }
 
     /// Returns the highest seq that the name's earlier bearers gave out.

@@ -30,7 +30,7 @@ impl Session {
     /// Statements of a transaction that stays open.
     pub async fn read(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         self.is_open = true;
-        self.send(statements).await?.into_iter().map(|outcome| Ok(outcome?.0)).collect()
+        self.rows(statements).await
     }
 
     pub async fn read_at_one_moment(
@@ -38,12 +38,7 @@ impl Session {
         mut statements: Vec<Statement>,
     ) -> Result<Vec<Vec<Row>>> {
         if statements.len() == 1 {
-            return self
-                .send(statements)
-                .await?
-                .into_iter()
-                .map(|outcome| Ok(outcome?.0))
-                .collect();
+            return self.rows(statements).await;
         }
         statements.insert(0, statement!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
         statements.push(statement!("COMMIT"));
@@ -81,6 +76,10 @@ impl Session {
         let changed = changes.sum::<Result<u64>>()?;
         self.is_open = false;
         Ok(changed)
+    }
+
+    async fn rows(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        self.send(statements).await?.into_iter().map(|outcome| Ok(outcome?.0)).collect()
     }
 
     /// Fails as a whole only if nothing was run.
