@@ -6,7 +6,6 @@ use anyhow::Context as _;
 use graphfeed_actors::{Closing, Counters};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
-use uuid::Uuid;
 
 use crate::access::Gate;
 use crate::audit::{AuditLog, Lanes, Peers, start_after_backup};
@@ -53,12 +52,7 @@ impl Graphfeed {
         let is_logged = !settings.durability.volatile;
         let store = Arc::new(open_store(&settings).await?);
         let audit = Arc::new(AuditLog::open(store.clone(), &settings.audit, lanes).await?);
-        let secret =
-            [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
-        let gate = Arc::new(Gate::new(
-            &settings.security,
-            &store.constant("session_secret", secret).await?,
-        ));
+        let gate = Arc::new(Gate::open(&settings.security, store.clone()).await?);
 
         let (metrics, graph_counters) = (Arc::<Metrics>::default(), Arc::<Counters>::default());
         let settings = watch::Sender::new(Arc::new(settings));
@@ -79,7 +73,7 @@ impl Graphfeed {
         let mut chores = JoinSet::new();
         chores.spawn_local(store.clone().run_janitor());
         chores.spawn_local(audit.clone().run_retries());
-        chores.spawn_local(gate.clone().run_key_refresh());
+        chores.spawn_local(gate.clone().run_upkeep());
         if store.is_shared() {
             let follower = Follower { catalog: catalog.clone(), audit: audit.clone() };
             if let Some(url) = &settings.borrow().cluster.redis_url {

@@ -16,8 +16,8 @@ use crate::relay::RelayHandle;
 use crate::seat::Seat;
 use crate::segment::Span;
 use crate::{
-    Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Phase, Request, Seq,
-    Settings, Since, Status, Subscription, Timestamp, Topic,
+    Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings,
+    Since, Status, Subscription, Timestamp, Topic,
 };
 
 /// A running feed. Clones are handles to the same one, and work on any thread.
@@ -130,7 +130,7 @@ impl<T: Topic> Feed<T> {
         let since = request.since.unwrap_or_else(|| self.head().into());
         let start = if request.since.is_some() { Start::Since(since) } else { Start::Head };
         let (subscription, admission) =
-            Subscription::open(self, request, start, Start::Since(since), Phase::Replay);
+            Subscription::open(self, request, start, Start::Since(since), false);
         admission.await.map_err(|_| self.why_gone())??;
         Ok(subscription)
     }
@@ -159,8 +159,8 @@ impl<T: Topic> Feed<T> {
                 },
             }
         };
-        let mut matching = (spans.iter().flat_map(Span::entries))
-            .filter(|entry| filter.matches(&entry.event, Phase::Replay));
+        let mut matching =
+            (spans.iter().flat_map(Span::entries)).filter(|entry| filter.matches(&entry.event));
         let entries: Vec<_> = matching.by_ref().take(limit).cloned().collect();
         let through = matching.next().map_or(through, |unread| unread.seq.minus(1));
         Ok(Page { entries, through })

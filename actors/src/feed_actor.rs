@@ -13,7 +13,7 @@ use crate::relay::{Dispatch, RelayMessage, RelaySender};
 use crate::seat::{Link, Seat};
 use crate::status::add;
 use crate::subscriber::{Instruction, Reading};
-use crate::{Closing, Cursor, Phase, Seq, Settings, Status, Topic};
+use crate::{Closing, Cursor, Seq, Settings, Status, Topic};
 
 pub(crate) struct FeedActor<T: Topic> {
     identity: Arc<Identity>,
@@ -51,7 +51,6 @@ pub(crate) enum Command<T: Topic> {
 pub(crate) struct Join<T: Topic> {
     pub link: Link<T>,
     pub start: Start,
-    pub phase: Phase,
     pub relay: RelaySender<T>,
 }
 
@@ -149,7 +148,7 @@ impl<T: Topic> FeedActor<T> {
         Ok(source)
     }
 
-    fn join(&mut self, Join { link, start, phase, relay }: Join<T>) {
+    fn join(&mut self, Join { link, start, relay }: Join<T>) {
         if !self.seats.contains_key(&link.seat.id) {
             return;
         }
@@ -165,7 +164,7 @@ impl<T: Topic> FeedActor<T> {
                 if !self.settings.enabled {
                     link.seat.close(Closing::DISABLED);
                 }
-                self.adopt(relay).send(RelayMessage::Attach { link, replay, phase, head });
+                self.adopt(relay).send(RelayMessage::Attach { link, replay, head });
             }
         }
     }

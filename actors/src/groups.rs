@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::run::Run;
 use crate::segment::{Segment, Span};
-use crate::{Epoch, Filter, Phase, Seq, Topic};
+use crate::{Epoch, Filter, Seq, Topic};
 
 /// A member is *idle* in its group, or *due* in the shared queue. Its id lingers there after it
 /// has left, so a subscriber that comes back needs a new one.
@@ -204,7 +204,7 @@ impl<T: Topic> Group<T> {
 
     fn offer(&mut self, segment: &Arc<Segment<T>>, index: usize, due: &mut VecDeque<MemberId>) {
         let entry = &segment.entries[index];
-        if entry.seq == self.last_match || !self.filter.matches(&entry.event, Phase::Live) {
+        if entry.seq == self.last_match || !self.filter.matches(&entry.event) {
             return;
         }
         self.last_match = entry.seq;

@@ -70,4 +70,4 @@ pub use options::{Markers, Options, Origin, Request, Settings};
 pub use segment::Entry;
 pub use status::{Counters, Status, SubscriberStatus};
 pub use subscription::Subscription;
-pub use topic::{Filter, Gap, Phase, Topic};
+pub use topic::{Filter, Gap, Topic};

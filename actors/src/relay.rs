@@ -23,7 +23,7 @@ use crate::seat::Link;
 use crate::segment::{SEGMENT_EVENTS, Segment, Span};
 use crate::status::add;
 use crate::subscriber::Instruction;
-use crate::{Phase, Seq, Settings, Topic};
+use crate::{Seq, Settings, Topic};
 
 /// Subscribers served between turns for other tasks. Each turn that publishers get makes every
 /// later run longer, and a long run costs little more to write than a short one.
@@ -45,7 +45,6 @@ pub(crate) enum RelayMessage<T: Topic> {
     Attach {
         link: Link<T>,
         replay: Vec<Span<T>>,
-        phase: Phase,
         head: Seq,
     },
     Configure(Settings),
@@ -155,8 +154,8 @@ impl<T: Topic> Relay<T> {
             for message in messages.drain(..) {
                 match message {
                     RelayMessage::Publish(dispatch) => self.take_in(&dispatch).await,
-                    RelayMessage::Attach { link, replay, phase, head } => {
-                        self.attach(link, replay, phase, head);
+                    RelayMessage::Attach { link, replay, head } => {
+                        self.attach(link, replay, head);
                     }
                     RelayMessage::Configure(settings) => self.configure(settings),
                     RelayMessage::Sweep => self.sweep(),
@@ -188,14 +187,14 @@ impl<T: Topic> Relay<T> {
         self.head = dispatch.head;
     }
 
-    fn attach(&mut self, link: Link<T>, replay: Vec<Span<T>>, phase: Phase, head: Seq) {
+    fn attach(&mut self, link: Link<T>, replay: Vec<Span<T>>, head: Seq) {
         self.head = head;
         // Its `Leave` may have got here first.
         if !link.is_connected() {
             return;
         }
         let seat = link.seat.clone();
-        let replay = Run::new(Span::matching(replay, &*seat.filter, phase), head);
+        let replay = Run::new(Span::matching(replay, &*seat.filter), head);
         add(&self.feed.counters.deliveries, replay.events);
         let mut progress = seat.progress.lock();
         progress.backlog.accept_replay(replay.events);

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Epoch, Filter, FrameWriter, Phase, Seq, Timestamp, Topic};
+use crate::{Epoch, Filter, FrameWriter, Seq, Timestamp, Topic};
 
 /// Events in a segment at most: enough for one large write to a socket, and few enough to
 /// encode without holding up a thread.
@@ -116,13 +116,13 @@ impl<T: Topic> Span<T> {
     }
 
     /// The parts of `spans` that the filter lets through.
-    pub fn matching(spans: Vec<Self>, filter: &T::Filter, phase: Phase) -> Vec<Self> {
+    pub fn matching(spans: Vec<Self>, filter: &T::Filter) -> Vec<Self> {
         if filter.matches_all() {
             return spans;
         }
         let mut kept: Vec<Self> = Vec::new();
         for Span { segment, range } in spans {
-            for index in range.filter(|i| filter.matches(&segment.entries[*i].event, phase)) {
+            for index in range.filter(|i| filter.matches(&segment.entries[*i].event)) {
                 if !kept.last_mut().is_some_and(|last| last.grow(&segment, index)) {
                     kept.push(Self { segment: segment.clone(), range: index..index + 1 });
                 }

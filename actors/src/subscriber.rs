@@ -21,7 +21,7 @@ use crate::relay::RelayHandle;
 use crate::run::Run;
 use crate::seat::Link;
 use crate::segment::Span;
-use crate::{Closing, Gap, Log, Phase, Seq, Topic};
+use crate::{Closing, Gap, Log, Seq, Topic};
 
 pub(crate) enum Instruction<T: Topic> {
     /// A relay serves the subscriber from the end of this replay on.
@@ -55,7 +55,8 @@ pub(crate) struct SubscriberActor<T: Topic> {
     pub outbox: Rc<RefCell<Outbox<T>>>,
     pub feed: Addr<FeedActor<T>>,
     pub relay: Arc<RelayHandle<T>>,
-    pub phase: Phase,
+    /// Whether it has been told that its first replay is over.
+    pub is_caught_up: bool,
 }
 
 impl<T: Topic> Actor for SubscriberActor<T> {
@@ -69,8 +70,7 @@ impl<T: Topic> Handler<Instruction<T>> for SubscriberActor<T> {
         match instruction {
             Instruction::Attached(replay) => {
                 self.push(Item::Events(replay));
-                if self.phase == Phase::Replay {
-                    self.phase = Phase::Live;
+                if !std::mem::replace(&mut self.is_caught_up, true) {
                     self.push(Item::CaughtUp);
                 }
             }
@@ -86,7 +86,7 @@ impl<T: Topic> Handler<Instruction<T>> for SubscriberActor<T> {
                 self.rejoin(async move { Some((link, start)) }, context);
             }
             Instruction::ReadLog { link, reading } => {
-                let page = read_page(link, reading, self.phase, self.outbox.clone());
+                let page = read_page(link, reading, self.outbox.clone());
                 self.rejoin(page, context);
             }
         }
@@ -107,13 +107,13 @@ impl<T: Topic> SubscriberActor<T> {
         context: &mut Context<Self>,
     ) {
         let (outbox, feed) = (self.outbox.clone(), self.feed.clone());
-        let (relay, phase) = (self.relay.sender(), self.phase);
+        let relay = self.relay.sender();
         let rejoin = async move {
             let Some((link, start)) = step.await else { return };
             // No waker is needed: the subscription polls this actor whenever the outbox empties.
             poll_fn(|_| if outbox.borrow().is_empty() { Poll::Ready(()) } else { Poll::Pending })
                 .await;
-            feed.do_send(Command::Rejoin(Join { link, start, phase, relay }));
+            feed.do_send(Command::Rejoin(Join { link, start, relay }));
         };
         context.wait(rejoin.into_actor(self));
     }
@@ -123,7 +123,6 @@ impl<T: Topic> SubscriberActor<T> {
 async fn read_page<T: Topic>(
     link: Link<T>,
     Reading { log, missing, keep_alive }: Reading<T>,
-    phase: Phase,
     outbox: Rc<RefCell<Outbox<T>>>,
 ) -> Option<(Link<T>, Start)> {
     link.seat.progress.lock().detached_at = Some(missing.start);
@@ -135,7 +134,7 @@ async fn read_page<T: Topic>(
             return None;
         }
     };
-    let spans = Span::matching(Span::of(page.entries), &*link.seat.filter, phase);
+    let spans = Span::matching(Span::of(page.entries), &*link.seat.filter);
     let run = Run::new(spans, page.through);
     let is_silent = {
         let mut progress = link.seat.progress.lock();

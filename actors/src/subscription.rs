@@ -18,7 +18,7 @@ use crate::outbox::{Outbox, Output};
 use crate::relay::{RelayHandle, RelayMessage};
 use crate::seat::{Link, Seat};
 use crate::subscriber::SubscriberActor;
-use crate::{Closing, Feed, Markers, Phase, Request, Seq, Topic};
+use crate::{Closing, Feed, Markers, Request, Seq, Topic};
 
 /// After this many bytes in a row, other tasks on the thread get a turn.
 const BYTES_PER_TURN: usize = 256 * 1024;
@@ -47,23 +47,23 @@ impl<T: Topic> Subscription<T> {
         request: Request<T>,
         start: Start,
         restart: Start,
-        phase: Phase,
+        is_caught_up: bool,
     ) -> (Self, Admission) {
         let Request { filter, markers, label, .. } = request;
         let seat = feed.new_seat(filter, label);
         let relay = feed.local_relay();
         let mut outbox = Outbox::new(seat.clone(), feed.epoch(), markers);
-        outbox.is_caught_up = phase == Phase::Live;
+        outbox.is_caught_up = is_caught_up;
         let outbox = Rc::new(RefCell::new(outbox));
         let actor = actix::Context::new().into_future(SubscriberActor {
             outbox: outbox.clone(),
             feed: feed.address().clone(),
             relay: relay.clone(),
-            phase,
+            is_caught_up,
         });
         let link = Link::new(actor.address(), seat.clone());
         let (admitted, admission) = oneshot::channel();
-        let join = Join { link, start, phase, relay: relay.sender() };
+        let join = Join { link, start, relay: relay.sender() };
         feed.address().do_send(Command::Subscribe(join, admitted));
         let feed = feed.clone();
         (Self { actor, outbox, feed, relay, seat, restart, markers, bytes_this_turn: 0 }, admission)
@@ -84,11 +84,10 @@ impl<T: Topic> Subscription<T> {
             (outbox.position, outbox.is_caught_up)
         };
         let start = position.map_or(self.restart, Start::After);
-        let phase = if is_caught_up { Phase::Live } else { Phase::Replay };
         let label = self.seat.label.clone();
         self.feed.address().do_send(Command::Leave(self.seat.id));
         let request = Request { filter, since: None, markers: self.markers, label };
-        (*self, _) = Self::open(&self.feed, request, start, start, phase);
+        (*self, _) = Self::open(&self.feed, request, start, start, is_caught_up);
     }
 
     /// Discards the stream up to its first event, to learn that there is one. Meanwhile it moves

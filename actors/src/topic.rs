@@ -41,7 +41,7 @@ pub trait Topic: Sized + Send + Sync + Unpin + 'static {
 /// A subscriber's choice of events. Subscribers with equal filters share the work.
 pub trait Filter<T: Topic>: Eq + Hash + Send + Sync + Unpin {
     /// Whether the subscriber gets this event.
-    fn matches(&self, event: &T::Event, phase: Phase) -> bool;
+    fn matches(&self, event: &T::Event) -> bool;
 
     /// Whether every event matches, which saves asking.
     fn matches_all(&self) -> bool {
@@ -65,15 +65,6 @@ pub trait Filter<T: Topic>: Eq + Hash + Send + Sync + Unpin {
     fn write(&self, _event: &T::Event, frame: &[u8], out: &mut Vec<u8>) {
         out.extend_from_slice(frame);
     }
-}
-
-/// Whether a subscriber has caught up yet. It stays `Live` if it falls behind later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Reading what it missed before it connected.
-    Replay,
-    /// Reading what is published while it is connected.
-    Live,
 }
 
 /// Why events were skipped.

@@ -18,11 +18,13 @@ pub use policy::Policy;
 use session::Sessions;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use crate::config::Security;
 use crate::fetch;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
+use crate::storage::{self, Store};
 
 /// How long a key that its issuer has withdrawn goes on being trusted.
 const JWKS_PERIOD: Duration = Duration::from_secs(30);
@@ -45,13 +47,14 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(security: &Security, session_secret: &str) -> Self {
-        Self {
+    pub async fn open(security: &Security, store: Arc<Store>) -> storage::Result<Self> {
+        let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
+        Ok(Self {
             policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
-            sessions: Sessions::new(session_secret),
+            sessions: Sessions::new(&store.constant("session_secret", secret).await?),
             fetching_keys: Refresh::default(),
             next_fetch: Instant::now().into(),
-        }
+        })
     }
 
     pub fn policy(&self) -> Arc<Policy> {
@@ -104,7 +107,7 @@ impl Gate {
     }
 
     /// Keeps the keys from `JwksUrl` fresh.
-    pub async fn run_key_refresh(self: Arc<Self>) {
+    pub async fn run_upkeep(self: Arc<Self>) {
         loop {
             let _ = self.fetch_keys().await;
             tokio::time::sleep(JWKS_PERIOD).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use graphfeed_actors::{
-    Entry, Epoch, Filter, FrameWriter, Gap, Log, LogError, Page, Phase, Seq, Timestamp, Topic,
+    Entry, Epoch, Filter, FrameWriter, Gap, Log, LogError, Page, Seq, Timestamp, Topic,
 };
 
 use super::Profile;
@@ -53,19 +53,17 @@ fn write_open_json(row: &StoredRow, out: &mut FrameWriter) {
 pub struct AuditFilter {
     /// For each lane's uuid, the JSON that ends its events.
     endings: Arc<BTreeMap<String, String>>,
-    /// Whether peers' events are sent live too.
-    peers_live: bool,
 }
 
 impl AuditFilter {
-    pub fn new(profile: &Profile, peers_live: bool) -> Self {
+    pub fn new(profile: &Profile) -> Self {
         let ending = |label: &str| {
             let mut out = FrameWriter::new(Epoch::NONE, 0);
             out.raw(",\"lane\":").json(label).raw("}");
             String::from_utf8(out.into_bytes()).expect("JSON is UTF-8")
         };
         let lanes = profile.reads.iter().map(|lane| (lane.uuid.clone(), ending(&lane.label)));
-        Self { endings: Arc::new(lanes.collect()), peers_live }
+        Self { endings: Arc::new(lanes.collect()) }
     }
 
     pub fn selection(&self) -> Selection {
@@ -89,8 +87,8 @@ impl AuditFilter {
 }
 
 impl Filter<Audit> for AuditFilter {
-    fn matches(&self, row: &Arc<StoredRow>, phase: Phase) -> bool {
-        (!row.from_peer || self.peers_live || phase == Phase::Replay) && self.ending(row).is_some()
+    fn matches(&self, row: &Arc<StoredRow>) -> bool {
+        self.ending(row).is_some()
     }
 
     fn index_keys(&self) -> Option<Vec<u64>> {

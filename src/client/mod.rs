@@ -81,11 +81,7 @@ impl Client {
         since: Option<String>,
     ) -> impl Stream<Item = Result<Update, Error>> + use<> {
         let request = self.request(Method::GET, &["api", "v1", "feed"]);
-        follow::follow(
-            request.query(&[("agent_profile", profile), ("peers", Some("live"))]),
-            "since_seq",
-            since,
-        )
+        follow::follow(request.query(&[("agent_profile", profile)]), "since_seq", since)
     }
 
     pub(crate) fn graph_request(&self, method: Method, path: &[&str]) -> RequestBuilder {

@@ -21,19 +21,10 @@ use crate::storage::audit::{Selection, StoredRow};
 
 pub async fn stream(call: &mut Call) -> Reply {
     let (profile, query) = (profile_of(call)?, Query::of(&call.request)?);
-    let peers_live = match query.text("peers")? {
-        None => false,
-        Some("live") => true,
-        Some(other) => {
-            return Err(Problem::invalid(format!(
-                "`peers` is {other:?}, but it can only be `live`."
-            )));
-        }
-    };
     let since = query.cursor::<Seq>("since_seq")?;
     call.app.audit.check_cursor(since.unwrap_or_default()).await?;
     let request = Request {
-        filter: AuditFilter::new(&profile, peers_live),
+        filter: AuditFilter::new(&profile),
         since: since.map(Into::into),
         markers: query.markers()?,
         label: call.caller.label(),
@@ -42,7 +33,7 @@ pub async fn stream(call: &mut Call) -> Reply {
     let log = call.app.audit.clone();
     let guard = sse::guard::<Audit>(call, move |caller| {
         let profile = caller.profile(&log.lanes(), Some(&profile.name))?;
-        Ok(Some(AuditFilter::new(&profile, peers_live)))
+        Ok(Some(AuditFilter::new(&profile)))
     });
     Ok(sse::respond(&call.request, subscription, Some(guard)))
 }
@@ -86,7 +77,7 @@ pub async fn append(call: &mut Call) -> Reply {
 
 pub async fn query(call: &mut Call) -> Reply {
     let (profile, query) = (profile_of(call)?, Query::of(&call.request)?);
-    let view = AuditFilter::new(&profile, true);
+    let view = AuditFilter::new(&profile);
     let text = |name| query.text(name).map(|value| value.map(String::from));
     let selection = Selection {
         lanes: query.text("lane")?.map(|lane| profile.readable(lane)).or(view.selection().lanes),
@@ -153,7 +144,7 @@ pub struct Pull {
 }
 
 pub async fn pull(call: &mut Call) -> Reply {
-    let view = AuditFilter::new(&*profile_of(call)?, true);
+    let view = AuditFilter::new(&*profile_of(call)?);
     let Pull { bookmark, limit } =
         call.optional_json().await?.map(|Object(body)| body).unwrap_or_default();
     let (rows, bookmark) =

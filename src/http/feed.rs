@@ -7,9 +7,7 @@ use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use futures_util::StreamExt;
 use graphfeed_actors::graph::{self, Graph, GraphFeed, GraphFilter};
-use graphfeed_actors::{
-    Closing, Cursor, FrameWriter, Markers, Page, Request, Seq, Since, Subscription,
-};
+use graphfeed_actors::{Cursor, FrameWriter, Markers, Page, Request, Seq, Since, Subscription};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,7 +25,6 @@ const INVALID_FILTER: &str = "Invalid change feed filter";
 pub async fn stream(call: &mut Call) -> Reply {
     let (namespace, wish) = wish_of(call).await?;
     let subscription = wish.subscribe(&namespace.feed()?).await?;
-    check_still_named(call, &namespace)?;
     Ok(sse::respond(&call.request, subscription, Some(sse::guard::<Graph>(call, |_| Ok(None)))))
 }
 
@@ -42,7 +39,6 @@ pub async fn page(call: &mut Call) -> Reply {
         Some(closing) = guard.next() => return Err(closing.into()),
         page = wish.page(&feed, &call.request) => page?,
     };
-    check_still_named(call, &namespace)?;
     call.cursor = Some(cursor);
     reply
 }
@@ -77,7 +73,7 @@ pub async fn publish(call: &mut Call) -> Reply {
 }
 
 async fn wish_of(call: &Call) -> Result<(Arc<Namespace>, Wish)> {
-    let wish = Wish::parse(&call.request, call.caller.label())?;
+    let mut wish = Wish::parse(&call.request, call.caller.label())?;
     let namespace = call.namespace().await?;
     if namespace.definition().source == Source::External && !wish.filter.edge_types.is_empty() {
         let detail =
@@ -85,15 +81,8 @@ async fn wish_of(call: &Call) -> Result<(Arc<Namespace>, Wish)> {
         return Err(Problem::new(400, INVALID_FILTER, detail));
     }
     namespace.refresh().await?;
+    wish.since = namespace.vet(wish.since).await;
     Ok((namespace, wish))
-}
-
-/// A rename ends the streams that are open, and this covers one that was just being opened.
-fn check_still_named(call: &Call, namespace: &Arc<Namespace>) -> Result<()> {
-    match call.app.catalog.existing(&call.name) {
-        Ok(current) if Arc::ptr_eq(&current, namespace) => Ok(()),
-        _ => Err(Closing::DROPPED.into()),
-    }
 }
 
 /// What a request asks of a feed.

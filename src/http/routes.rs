@@ -132,7 +132,7 @@ fn audit_log() -> Vec<Route> {
     let [read, write, peer] = [Access::Read, Access::Write, Access::Peer].map(Need::Level);
     vec![
         route!(GET "/api/v1/feed", read, audit::stream, "Follow the audit log")
-            .query(&[PROFILE, SINCE_SEQ, PROGRESS, ("peers", "string", "`live` also sends peers' events live")])
+            .query(&[PROFILE, SINCE_SEQ, PROGRESS])
             .gives(200, media(EVENT_STREAM)),
         route!(POST "/api/v1/audit", write, audit::append, "Append audit events")
             .query(&[PROFILE]).takes(json::<Vec<NewEvent>>()).gives(201, json::<Vec<audit::Receipt>>()),

@@ -103,6 +103,13 @@ impl Namespace {
         self.running_feed(&mut self.committed.lock()).cloned()
     }
 
+    pub async fn vet(
+        self: &Arc<Self>,
+        since: Option<graphfeed_actors::Since>,
+    ) -> Option<graphfeed_actors::Since> {
+        since
+    }
+
     /// The feed, if anyone has used it yet.
     pub fn started_feed(&self) -> Option<GraphFeed> {
         self.committed.lock().feed.clone()

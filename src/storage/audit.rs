@@ -33,7 +33,6 @@ pub struct NewRow {
 pub struct StoredRow {
     pub seq: Seq,
     pub lane: Option<String>,
-    pub from_peer: bool,
     pub body: String,
 }
 
@@ -108,8 +107,7 @@ impl Store {
             range.end = next.map_or(range.end, |next| next.plus(SCAN_EVENTS).min(range.end));
         }
         let read = |row: &mut Row| {
-            let (seq, lane, from_peer) = (row.take()?, row.take()?, row.take()?);
-            Ok(StoredRow { seq, lane, from_peer, body: row.take()? })
+            Ok(StoredRow { seq: row.take()?, lane: row.take()?, body: row.take()? })
         };
         let select = selection.statement(range.clone(), limit, self.database.dialect());
         let rows = self.query(select.up_to_bytes(PAGE_BYTES), read).await?;
@@ -152,9 +150,8 @@ impl Selection {
             parameters.push(cell);
             format!("?{}", parameters.len())
         };
-        let mut select = String::from(
-            "SELECT seq, lane, from_peer, body FROM audit WHERE seq > ?1 AND seq <= ?2",
-        );
+        let mut select =
+            String::from("SELECT seq, lane, body FROM audit WHERE seq > ?1 AND seq <= ?2");
         for (column, value) in [
             ("sr_id", &self.sr_id),
             ("event_type", &self.event_type),

@@ -23,10 +23,20 @@ pub trait Database: Send + Sync {
     /// disk. Dropping the future doesn't cancel the commit.
     async fn commit(&self, statements: Vec<Statement>) -> Result<u64>;
 
-    /// Starts a transaction that locks the rows of a query, and returns them. `None` from a
-    /// database that isn't shared, and so needs no lock.
-    async fn begin(&self, _lock: Statement) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
+    /// Starts a transaction that locks the rows of the query `lock`, and then runs `read`, whose
+    /// rows it returns. `None` from a database that isn't shared, and so needs no lock.
+    async fn begin(
+        &self,
+        _lock: Statement,
+        _read: Statement,
+    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
         Ok(None)
+    }
+
+    /// Waits until its address leads to another run of the server, whose data may differ. From
+    /// then on it makes no new connection, and must be replaced by one that is opened afresh.
+    async fn superseded(&self) {
+        std::future::pending().await
     }
 
     async fn close(&self);
@@ -35,7 +45,8 @@ pub trait Database: Send + Sync {
 /// Dropping it rolls it back.
 #[async_trait]
 pub trait Transaction: Send + Sync {
-    async fn stage(&mut self, statements: Vec<Statement>) -> Result<()>;
+    /// Runs the statements, and returns the rows of each. The transaction stays open.
+    async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
 
     async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<u64>;
 }

@@ -26,7 +26,7 @@ impl Store {
         let mut lease = Lease { store: self, log, transaction: None, shared_head: None };
         if self.is_shared()
             && let Some((transaction, mut rows)) =
-                self.database.begin(logs::select_head(log)).await?
+                self.database.begin(logs::select_row(log), logs::select_head(log)).await?
         {
             let head = rows.first_mut().map(logs::read_head).transpose()?;
             (lease.transaction, lease.shared_head) =
@@ -106,7 +106,7 @@ impl Lease<'_> {
 
     pub(super) async fn stage(&mut self, statements: Vec<Statement>) -> Result<()> {
         match &mut self.transaction {
-            Some(transaction) => transaction.stage(statements).await,
+            Some(transaction) => transaction.run(statements).await.map(drop),
             None => self.store.commit(statements).await.map(drop),
         }
     }

@@ -62,6 +62,10 @@ impl Record {
     }
 }
 
+pub(super) fn select_row(log: LogId) -> Statement {
+    statement!("SELECT id FROM logs WHERE id = ?1", log)
+}
+
 pub(super) fn select_head(log: LogId) -> Statement {
     statement!("SELECT id, seq, position, floor FROM logs WHERE id = ?1", log)
 }

@@ -104,6 +104,16 @@ impl Store {
         self.query(read, |row| row.take()).await.map(|mut values| values.pop())
     }
 
+    /// The keys that start with `folder/`, less that start, and their values.
+    pub async fn list(&self, folder: &str) -> Result<Vec<(String, String)>> {
+        let prefix = format!("{folder}/");
+        let select = "SELECT key, value FROM meta WHERE substr(key, 1, length(?1)) = ?1";
+        self.query(statement!(select, prefix.as_str()), |row| {
+            Ok((row.take::<String>()?.split_off(prefix.len()), row.take()?))
+        })
+        .await
+    }
+
     /// Finishes what was handed in, and takes no more.
     pub async fn close(&self) {
         self.database.close().await;

@@ -2,7 +2,6 @@
 
 use super::database::Cell;
 use super::logs::LogId;
-use super::postgres::PLACE_KEY;
 use super::schema::TABLES;
 use super::{Result, Statement, StorageError, Store, statement};
 
@@ -16,12 +15,7 @@ impl Store {
             let cause = "the database holds a cluster's data already; use an empty one, and start no node before the move";
             return Err(StorageError::Unavailable(cause.into()));
         }
-        lease
-            .stage(vec![
-                statement!("DELETE FROM logs"),
-                statement!("DELETE FROM meta WHERE key <> ?1", PLACE_KEY),
-            ])
-            .await?;
+        lease.stage(vec![statement!("DELETE FROM logs"), statement!("DELETE FROM meta")]).await?;
         let mut copied = 0;
         for table in TABLES {
             let mut after = -1i64;

@@ -28,7 +28,7 @@ fn log_ids(api: &Api) -> Vec<String> {
 }
 
 #[test]
-fn pushed_events_are_stored_once_and_sent_live_only_on_request() {
+fn pushed_events_are_stored_once_and_sent_to_open_streams_in_order() {
     let keys = [
         key_entry("branch", "peer", &[], &["writer"]),
         key_entry("local", "write", &[], &["writer"]),
@@ -47,8 +47,9 @@ fn pushed_events_are_stored_once_and_sent_live_only_on_request() {
     (0..2).for_each(|_| drop(peer.post("/api/v1/sync/push", json!([own_lane])).expect(200)));
     append(&local, 1);
 
-    assert_eq!(seq(&plain.event()), 2);
     let live = with_peers.events(2);
+    assert_eq!(plain.event(), live[0]);
+    assert_eq!(plain.event(), live[1]);
     assert_eq!(local.stream("/api/v1/feed?since_seq=0").until_marker(), live);
     let mut expected = own_lane;
     (expected["seq"], expected["lane"], expected["credential"]) =
@@ -57,7 +58,7 @@ fn pushed_events_are_stored_once_and_sent_live_only_on_request() {
 }
 
 #[test]
-fn a_slow_reader_gets_no_peer_events_from_the_log_either() {
+fn a_slow_reader_gets_peer_events_from_the_log_too() {
     let server = Server::start();
     let mut stalled = server.stream("/api/v1/feed");
     for round in 0..20 {
@@ -65,7 +66,7 @@ fn a_slow_reader_gets_no_peer_events_from_the_log_either() {
         server.post("/api/v1/sync/push", json!([foreign(round, "lane_default")])).expect(200);
     }
     assert!(server.log().contains("overflowed"));
-    assert!(stalled.events(10_000).iter().all(|event| event["origin_instance_id"] != "elsewhere"));
+    assert_eq!(seqs(&stalled.events(10_000)), Vec::from_iter(1..=10_000));
 }
 
 #[test]

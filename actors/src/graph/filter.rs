@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::{Error as NameError, StrDeserializer};
 
 use super::{Change, Element, ElementId, Graph, Kind, Text};
-use crate::{Filter, Phase};
+use crate::Filter;
 
 /// The most values that one filter may have, over all its parameters.
 pub const MAX_FILTER_VALUES: usize = 1000;
@@ -107,7 +107,7 @@ fn named<V: DeserializeOwned>(name: &str) -> Result<V, String> {
 }
 
 impl Filter<Graph> for GraphFilter {
-    fn matches(&self, change: &Change, _: Phase) -> bool {
+    fn matches(&self, change: &Change) -> bool {
         fn allows<V: Ord>(set: &BTreeSet<V>, value: Option<&V>) -> bool {
             set.is_empty() || value.is_some_and(|value| set.contains(value))
         }
@@ -212,7 +212,7 @@ mod tests {
                 (Some(indexed), Some(mut keys)) => keys.any(|key| indexed.contains(&key)),
                 _ => true,
             };
-            let matches = filter.matches(&change, Phase::Live);
+            let matches = filter.matches(&change);
             prop_assert!(is_found || !matches);
             prop_assert!(matches || (change.kind() != Kind::Resync && !filter.matches_all()));
         }

@@ -16,6 +16,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::fence::Fence;
 use crate::storage::{Result, StorageError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,13 +34,20 @@ const SESSION_SETTINGS: &str = "
     SET enable_bitmapscan = off;
     SET jit = off";
 
-pub fn pools<const N: usize>(url: &str, sizes: [usize; N]) -> Result<[Pool; N]> {
+pub fn pools<const N: usize>(
+    url: &str,
+    sizes: [usize; N],
+    fence: &Arc<Fence>,
+) -> Result<[Pool; N]> {
     let (config, tls) = parse(url)
         .map_err(|error| StorageError::Unavailable(format!("Cluster.PostgresUrl: {error:#}")))?;
     Ok(sizes.map(|size| {
-        let settings = Hook::async_fn(|connection, _| {
-            Box::pin(async {
-                connection.batch_execute(SESSION_SETTINGS).await.map_err(HookError::Backend)
+        let fence = fence.clone();
+        let settings = Hook::async_fn(move |connection, _| {
+            let fence = fence.clone();
+            Box::pin(async move {
+                connection.batch_execute(SESSION_SETTINGS).await.map_err(HookError::Backend)?;
+                fence.admit(connection).await.map_err(|error| HookError::message(error.to_string()))
             })
         });
         Pool::builder(Manager::new(config.clone(), MakeRustlsConnect::new(tls.clone())))

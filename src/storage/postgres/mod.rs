@@ -1,36 +1,38 @@
 //! The shared back end: PostgreSQL is the record, and its row locks are the only arbiter.
 
 mod connect;
+mod fence;
 mod session;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use deadpool_postgres::Pool;
+use fence::Fence;
 use session::Session;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::database::{Cell, Transaction};
 use super::schema::{self, Dialect};
-use super::{BACKUP_MARK, Database, Result, Row, Statement, StorageError, put, statement};
+use super::{Database, Result, Row, Statement, StorageError, statement};
 
 const DIALECT: Dialect =
     Dialect { key: "BIGINT PRIMARY KEY", bytes: "BYTEA", merges_unions: false };
-/// Tells this database from one that a dump of it was restored into.
-pub const PLACE_KEY: &str = "place";
-const PLACE: &str =
-    "SELECT system_identifier || '/' || 'meta'::regclass::oid FROM pg_control_system()";
 
-/// Three pools, since whoever holds a lock may need to read or commit before letting go of it.
+/// Three pools, so that those who wait for a row lock hold up neither reads nor other commits.
 pub struct Postgres {
     locks: Pool,
     commits: Pool,
     reads: Pool,
+    fence: Arc<Fence>,
 }
 
 impl Postgres {
     pub async fn open(url: &str) -> Result<Self> {
-        let [locks, commits, reads] = connect::pools(url, [16, 4, 6])?;
-        let postgres = Self { locks, commits, reads };
+        let fence = Arc::<Fence>::default();
+        let [locks, commits, reads] = connect::pools(url, [16, 4, 6], &fence)?;
+        let postgres = Self { locks, commits, reads, fence };
         postgres.upgrade().await?;
         Ok(postgres)
     }
@@ -45,10 +47,7 @@ impl Postgres {
         if let Some(steps) = schema::upgrade(version.as_deref(), &DIALECT)? {
             session.script(&steps).await?;
         }
-        let place = session.text(PLACE).await?.unwrap_or_default();
-        let known = session.text("SELECT value FROM meta WHERE key = 'place'").await?;
-        let mark = known.filter(|known| *known != place).map(|_| put(BACKUP_MARK, String::new()));
-        session.finish(mark.into_iter().chain([put(PLACE_KEY, place)]).collect()).await.map(drop)
+        session.finish(Vec::new()).await.map(drop)
     }
 }
 
@@ -75,11 +74,20 @@ impl Database for Postgres {
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
     }
 
-    async fn begin(&self, lock: Statement) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
+    async fn begin(
+        &self,
+        lock: Statement,
+        read: Statement,
+    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
         let mut session = Session::take(&self.locks).await?;
         let lock = Statement { sql: format!("{} FOR UPDATE", lock.sql).into(), ..lock };
-        let rows = session.read(vec![statement!("BEGIN"), lock]).await?.pop().unwrap_or_default();
+        let rows =
+            session.read(vec![statement!("BEGIN"), lock, read]).await?.pop().unwrap_or_default();
         Ok(Some((Box::new(session), rows)))
+    }
+
+    async fn superseded(&self) {
+        self.fence.crossed().await;
     }
 
     async fn close(&self) {

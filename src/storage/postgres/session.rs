@@ -109,8 +109,8 @@ impl Session {
 
 #[async_trait]
 impl Transaction for Session {
-    async fn stage(&mut self, statements: Vec<Statement>) -> Result<()> {
-        self.read(statements).await.map(drop)
+    async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        self.read(statements).await
     }
 
     async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<u64> {

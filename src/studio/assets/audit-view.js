@@ -59,7 +59,7 @@ export class AuditView {
 
   /** @param {Record<string, string>} [position] */
   #feedUrl(position) {
-    return urlOf("api/v1/feed", { agent_profile: this.#picker.value, peers: "live", ...position });
+    return urlOf("api/v1/feed", { agent_profile: this.#picker.value, ...position });
   }
 
   /**

@@ -14,9 +14,14 @@ use super::{Api, wait_until};
 
 pub const POSTGRES_URL: &str = "GRAPHFEED__Cluster__PostgresUrl";
 
+/// The binary under test: the one that GRAPHFEED_BIN names, or else the one that Cargo built.
+pub fn binary() -> PathBuf {
+    std::env::var_os("GRAPHFEED_BIN").unwrap_or(env!("CARGO_BIN_EXE_graphfeed").into()).into()
+}
+
 /// The binary, run in `directory` with none of the caller's settings.
 pub fn graphfeed(directory: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_graphfeed"));
+    let mut command = Command::new(binary());
     let is_setting = |name: &str| {
         ["GRAPHFEED", "FALLEN8", "FEED_"].iter().any(|start| name.to_uppercase().starts_with(start))
     };

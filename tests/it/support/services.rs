@@ -34,12 +34,17 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn start() -> Self {
+    fn without_data() -> Self {
         let postgres = Self { port: free_port(), directory: TempDir::new().unwrap() };
         // It refuses to run as root.
         if postgres.directory.path().metadata().unwrap().uid() == 0 {
             run(Command::new("chown").arg("postgres:").arg(postgres.directory.path()));
         }
+        postgres
+    }
+
+    pub fn start() -> Self {
+        let postgres = Self::without_data();
         run(postgres.tool("initdb").args([
             "--no-sync",
             "-A",
@@ -51,6 +56,18 @@ impl Postgres {
         ]));
         postgres.resume("");
         postgres
+    }
+
+    /// A physical copy that is yet to be started. With the flag `-R`, it is a standby.
+    pub fn base_backup(&self, flags: &[&str]) -> Self {
+        let copy = Self::without_data();
+        let common = ["-d", &self.url(), "-D", "data", "--no-sync", "-c", "fast"];
+        run(copy.tool("pg_basebackup").args(common).args(flags));
+        copy
+    }
+
+    pub fn promote(&self) {
+        run(self.tool("pg_ctl").args(["-D", "data", "-w", "promote"]));
     }
 
     pub fn url(&self) -> String {
