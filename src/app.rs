@@ -78,7 +78,9 @@ impl Graphfeed {
             let follower = Follower { catalog: catalog.clone(), audit: audit.clone() };
             if let Some(url) = &settings.borrow().cluster.redis_url {
                 chores.spawn_local(
-                    News::new(url.reveal(), &audit.origin)?.run(store.clone(), follower.clone()),
+                    News::new(url.reveal(), &audit.origin)
+                        .await?
+                        .run(store.clone(), follower.clone()),
                 );
             }
             chores.spawn_local(follower.run_polls());

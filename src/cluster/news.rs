@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
-use redis::AsyncCommands;
+use redis::aio::{MultiplexedConnection, PubSub};
+use redis::{AsyncCommands, ErrorKind, RedisError, RedisResult};
 
 use super::Follower;
 use crate::backoff::Backoff;
@@ -25,12 +26,49 @@ pub struct News {
 }
 
 impl News {
-    pub fn new(url: &str, cluster: &str) -> Result<Self> {
-        let client = redis::Client::open(url).context("Cluster.RedisUrl")?;
-        Ok(Self {
-            client,
+    /// Fails if Redis refuses this user. A Redis that can't be reached may come later.
+    pub async fn new(url: &str, cluster: &str) -> Result<Self> {
+        let news = Self {
+            client: redis::Client::open(url).context("Cluster.RedisUrl")?,
             channel: format!("graphfeed:{cluster}"),
             node: uuid::Uuid::new_v4().to_string(),
+        };
+        if let Ok(Err(error)) = tokio::time::timeout(PATIENCE, news.connect()).await
+            && let Some(refusal) = news.explain_refusal(&error)
+        {
+            bail!("Cluster.RedisUrl: {refusal}");
+        }
+        Ok(news)
+    }
+
+    /// Returns a listener and a speaker, having used every right that they need.
+    async fn connect(&self) -> RedisResult<(PubSub, MultiplexedConnection)> {
+        let mut speaker = self.client.get_multiplexed_async_connection().await?;
+        speaker.publish::<_, _, ()>(&self.channel, &self.node).await?;
+        let mut listener = self.client.get_async_pubsub().await?;
+        listener.subscribe(&self.channel).await?;
+        Ok((listener, speaker))
+    }
+
+    /// The cause and the fix of an error that trying again won't mend.
+    fn explain_refusal(&self, error: &RedisError) -> Option<String> {
+        let login = self.client.get_connection_info().redis_settings();
+        let user = login.username().unwrap_or("default");
+        // A refused SELECT comes with no code, and has only Redis's words.
+        if error.code() == Some("NOPERM") || error.to_string().contains("no permissions") {
+            let select = if login.db() == 0 { "" } else { " +select" };
+            return Some(format!(
+                "the Redis user {user} lacks a right ({error}). Run this in Redis: \
+                 ACL SETUSER {user} &graphfeed:* +subscribe +publish{select}"
+            ));
+        }
+        let is_unknown = error.kind() == ErrorKind::AuthenticationFailed
+            || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"));
+        is_unknown.then(|| {
+            format!(
+                "Redis doesn't let the user {user} in. Give an enabled user and its password, as \
+                 in redis://USER:PASSWORD@HOST"
+            )
         })
     }
 
@@ -45,7 +83,9 @@ impl News {
             };
             let Err(error) = self.exchange(&store, &follower, connected).await;
             if !std::mem::replace(&mut is_reported, true) {
-                tracing::warn!(error = %format_args!("{error:#}"), "no Redis, so other nodes' commits take up to a second");
+                let refusal = error.downcast_ref().and_then(|error| self.explain_refusal(error));
+                let error = refusal.unwrap_or_else(|| format!("{error:#}"));
+                tracing::warn!(%error, "no Redis, so other nodes' commits take up to a second");
             }
             tokio::time::sleep(backoff.next_pause()).await;
         }
@@ -57,15 +97,7 @@ impl News {
         follower: &Follower,
         connected: impl FnOnce(),
     ) -> Result<std::convert::Infallible> {
-        let connect = async {
-            let mut listener = self.client.get_async_pubsub().await?;
-            listener.subscribe(&self.channel).await?;
-            redis::RedisResult::Ok((
-                listener,
-                self.client.get_multiplexed_async_connection().await?,
-            ))
-        };
-        let (listener, mut speaker) = tokio::time::timeout(PATIENCE, connect).await??;
+        let (listener, mut speaker) = tokio::time::timeout(PATIENCE, self.connect()).await??;
         connected();
 
         let speak = async {
