@@ -42,7 +42,9 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Filters (values separated by commas; \\, is a comma)")]
+#[command(
+    next_help_heading = "Filters (values are split at commas and trimmed; \\ keeps a comma or space)"
+)]
 struct Filter {
     /// vertexCreated, vertexRemoved, edgeCreated, edgeRemoved, propertySet, propertyRemoved
     #[arg(long)]

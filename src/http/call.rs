@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 
 use super::body::{self, Body};
 use super::reply::FEED_CURSOR;
-use super::route::Handler;
-use super::session;
+use super::route::{Handler, Route};
+use super::{query, session};
 use crate::access::{Caller, Need, Presented, Visit};
 use crate::app::Graphfeed;
 use crate::graph::{Graph, Transaction};
@@ -26,6 +26,8 @@ use crate::problem::{Problem, Result};
 pub struct Target {
     pub need: Need,
     pub handler: Handler,
+    /// It is absent if the handler only says that there is no such route.
+    pub route: Option<&'static Route>,
     /// actix has decoded all in them but `%`, `/` and `+`, and has replaced what isn't UTF-8.
     pub parameters: Vec<(&'static str, Text)>,
 }
@@ -48,7 +50,7 @@ impl Call {
         app: Arc<Graphfeed>,
         request: HttpRequest,
         payload: web::Payload,
-        Target { need, handler, parameters }: Target,
+        Target { need, handler, route, parameters }: Target,
     ) -> HttpResponse {
         let refuse = |app: &Graphfeed, problem: Problem| {
             app.metrics.count_refusal(problem.title);
@@ -59,6 +61,9 @@ impl Call {
             Ok(admitted) => admitted,
             Err(problem) => return refuse(&app, problem),
         };
+        if let Some(Err(problem)) = route.map(|route| query::check_names(route, &request)) {
+            return refuse(&app, problem);
+        }
         let mut call = Self {
             app,
             request,

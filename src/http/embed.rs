@@ -3,12 +3,14 @@
 use std::rc::Rc;
 
 use actix_web::dev::HttpServiceFactory;
+use actix_web::http::Method;
 use actix_web::{HttpRequest, web};
+use futures_util::future::LocalBoxFuture;
 use graphfeed_actors::graph::GraphFeed;
 
 use super::feed::{FeedStatus, Wish};
 use super::reply::{self, Reply};
-use super::sse;
+use super::{headers, query, routes, sse};
 use crate::problem::Problem;
 
 /// `GET /changefeed`, `/changefeed/events` and `/changefeed/status`.
@@ -19,20 +21,23 @@ pub fn feed_routes(
     find_feed: impl Fn(&HttpRequest) -> Result<GraphFeed, Problem> + 'static,
 ) -> impl HttpServiceFactory {
     let find_feed = Rc::new(find_feed);
-    let get = |answer: fn(
-        GraphFeed,
-        HttpRequest,
-    ) -> futures_util::future::LocalBoxFuture<'static, Reply>| {
+    let get = |path, answer: fn(GraphFeed, HttpRequest) -> LocalBoxFuture<'static, Reply>| {
+        let route = routes::find(Method::GET, path).expect("the table has the feed's routes");
         let find_feed = find_feed.clone();
         web::get().to(move |request: HttpRequest| {
             let feed = find_feed(&request);
-            async move { answer(feed?, request).await }
+            async move {
+                let feed = feed?;
+                query::check_names(route, &request)?;
+                answer(feed, request).await
+            }
         })
     };
     web::scope("/changefeed")
-        .route("", get(|feed, request| Box::pin(stream(feed, request))))
-        .route("/events", get(|feed, request| Box::pin(page(feed, request))))
-        .route("/status", get(|feed, _| Box::pin(status(feed))))
+        .route("", get("/changefeed", |feed, request| Box::pin(stream(feed, request))))
+        .route("/events", get("/changefeed/events", |feed, request| Box::pin(page(feed, request))))
+        .route("/status", get("/changefeed/status", |feed, _| Box::pin(status(feed))))
+        .wrap_fn(headers::complete)
 }
 
 async fn stream(feed: GraphFeed, request: HttpRequest) -> Reply {

@@ -20,7 +20,7 @@ use crate::namespaces::external::Publication;
 use crate::namespaces::{Namespace, Source};
 use crate::problem::{Problem, Result};
 
-const INVALID_FILTER: &str = "Invalid change feed filter";
+pub const INVALID_FILTER: &str = "Invalid change feed filter";
 
 pub async fn stream(call: &mut Call) -> Reply {
     let (namespace, wish) = wish_of(call).await?;

@@ -7,6 +7,7 @@ mod connection;
 mod elements;
 mod embed;
 mod feed;
+mod headers;
 mod mount;
 mod namespaces;
 mod openapi;

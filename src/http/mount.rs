@@ -12,6 +12,7 @@ use actix_web_lab::middleware::CatchPanic;
 use graphfeed_actors::graph::Text;
 
 use super::call::{Call, Target};
+use super::headers;
 use super::reply::{FEED_CURSOR, Reply};
 use super::route::{Handler, Route};
 use super::routes::ROUTES;
@@ -49,7 +50,11 @@ impl Graphfeed {
             .supports_credentials()
             .max_age(PREFLIGHT_SECONDS);
         let answer = web::to(move |request, payload| dispatch(app.clone(), request, payload));
-        web::scope(prefix).default_service(answer).wrap(cors).wrap(CatchPanic::default())
+        web::scope(prefix)
+            .default_service(answer)
+            .wrap(cors)
+            .wrap(CatchPanic::default())
+            .wrap_fn(headers::complete)
     }
 }
 
@@ -76,8 +81,8 @@ async fn dispatch(
         None if routes.is_empty() => (Need::Credential, |call| Box::pin(no_such_route(call))),
         None => (Need::Credential, |call| Box::pin(no_such_method(call))),
     };
-    let mut response =
-        Call::answer(app, request, payload, Target { need, handler, parameters }).await;
+    let target = Target { need, handler, parameters, route: route.copied() };
+    let mut response = Call::answer(app, request, payload, target).await;
     if route.is_none() && !routes.is_empty() {
         let methods = Vec::from_iter(routes.iter().map(|route| route.method.as_str())).join(", ");
         response

@@ -7,13 +7,33 @@ use actix_web::HttpRequest;
 use actix_web::http::header;
 use actix_web_lab::extract::Query as Extracted;
 use graphfeed_actors::Markers;
+use graphfeed_actors::graph::GraphFilter;
 use percent_encoding::percent_decode_str;
 
 use super::call::text_header;
+use super::route::Route;
 use crate::limits;
 use crate::problem::{Problem, Result};
 
 const DEFAULT_PAGE_EVENTS: usize = 1000;
+
+/// Refuses a parameter whose name is nearly one that the route takes, since ignoring it would
+/// give an answer that looks right and isn't.
+pub fn check_names(route: &Route, request: &HttpRequest) -> Result<()> {
+    if route.query.is_empty() {
+        return Ok(());
+    }
+    let known = route.query.iter().map(|(name, ..)| *name);
+    for pair in request.query_string().split_terminator('&') {
+        let name = pair.split_once('=').map_or(pair, |(name, _)| name);
+        let name = percent_decode_str(name).decode_utf8_lossy();
+        GraphFilter::recognize_parameter(&name, known.clone()).map_err(|mistyped| {
+            let problem = Problem::invalid(mistyped.to_string());
+            Problem { title: route.query_problem.unwrap_or(problem.title), ..problem }
+        })?;
+    }
+    Ok(())
+}
 
 pub struct Query<'a> {
     request: &'a HttpRequest,
@@ -36,10 +56,11 @@ impl<'a> Query<'a> {
         self.pairs.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// An empty value counts as none.
+    /// The name's letter case doesn't matter, and an empty value counts as none.
     pub fn text(&self, name: &str) -> Result<Option<&str>> {
-        let mut values =
-            self.pairs().filter(|pair| pair.0 == name && !pair.1.is_empty()).map(|pair| pair.1);
+        let mut values = (self.pairs())
+            .filter(|(given, value)| given.eq_ignore_ascii_case(name) && !value.is_empty())
+            .map(|(_, value)| value);
         let first = values.next();
         if values.any(|other| Some(other) != first) {
             return Err(Problem::invalid(format!(
@@ -69,16 +90,19 @@ impl<'a> Query<'a> {
         Ok(if is_named { Markers::Named } else { Markers::Plain })
     }
 
-    /// The cursor in the parameter `name` or in `Last-Event-ID`. An EventSource can't change its
-    /// URL when it reconnects, so for it the header wins.
+    /// The cursor in the parameter `name` or in `Last-Event-ID`. A library for event streams
+    /// keeps its first URL when it reconnects, so for it the header wins.
     pub fn cursor<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let invalid = |detail| Problem::new(400, "Invalid since position", detail);
         let in_query =
             self.text(name).map_err(|problem| invalid(problem.detail))?.map(|text| (name, text));
         let in_header = text_header(self.request, "last-event-id").filter(|text| !text.is_empty());
         let in_header = in_header.map(|text| ("Last-Event-ID", text));
-        let chosen =
-            if self.is_event_source() { in_header.or(in_query) } else { in_query.or(in_header) };
+        let chosen = if self.accepts_event_stream() {
+            in_header.or(in_query)
+        } else {
+            in_query.or(in_header)
+        };
         let parse = |(source, text): (&str, &str)| {
             text.parse().map_err(|cause| {
                 invalid(format!("`{source}`: {cause}. Pass back an `id:` as it was."))
@@ -88,11 +112,17 @@ impl<'a> Query<'a> {
     }
 
     fn is_event_source(&self) -> bool {
-        let has = |name, token| {
-            text_header(self.request, name)
-                .is_some_and(|list| list.to_ascii_lowercase().contains(token))
-        };
-        has(header::ACCEPT, "text/event-stream") && has(header::CACHE_CONTROL, "no-cache")
+        self.accepts_event_stream() && self.header_has(header::CACHE_CONTROL, "no-cache")
+    }
+
+    fn accepts_event_stream(&self) -> bool {
+        self.header_has(header::ACCEPT, "text/event-stream")
+    }
+
+    /// A list may be spread over several lines of the same header.
+    fn header_has(&self, name: header::HeaderName, token: &str) -> bool {
+        let mut lines = self.request.headers().get_all(name).filter_map(|line| line.to_str().ok());
+        lines.any(|list| list.to_ascii_lowercase().contains(token))
     }
 }
 

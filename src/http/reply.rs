@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderName, HeaderValue};
-use actix_web::{HttpRequest, HttpResponse, HttpResponseBuilder, ResponseError};
+use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use bytes::Bytes;
 use serde::Serialize;
 
@@ -45,13 +45,9 @@ pub fn chunked(
         let (chunk, chunks) = offload(move || (chunks.next(), chunks)).await;
         Some((Ok::<_, Infallible>(Bytes::from(chunk?)), chunks))
     });
-    Ok(for_version(request, streaming(media_type).streaming(body)))
-}
-
-pub fn streaming(media_type: &'static str) -> HttpResponseBuilder {
-    let mut response = HttpResponse::Ok();
-    response.insert_header((header::CONTENT_TYPE, media_type));
-    response
+    let response =
+        HttpResponse::Ok().insert_header((header::CONTENT_TYPE, media_type)).streaming(body);
+    Ok(for_version(request, response))
 }
 
 /// HTTP/1.0, which nginx speaks by default, has no chunks: the body ends with the connection.

@@ -23,6 +23,8 @@ pub struct Route {
     pub handler: Handler,
     pub summary: &'static str,
     pub query: Vec<Parameter>,
+    /// The title of the refusal of a mistyped parameter, if it isn't the usual one.
+    pub query_problem: Option<&'static str>,
     pub request: Option<Content>,
     pub status: u16,
     pub response: Option<Content>,
@@ -48,6 +50,7 @@ impl Route {
             handler,
             summary,
             query: Vec::new(),
+            query_problem: None,
             request: None,
             status: 204,
             response: None,
@@ -57,6 +60,10 @@ impl Route {
     pub fn query(mut self, parameters: &[Parameter]) -> Self {
         self.query.extend(parameters);
         self
+    }
+
+    pub fn query_problem(self, title: &'static str) -> Self {
+        Self { query_problem: Some(title), ..self }
     }
 
     pub fn takes(self, content: Content) -> Self {

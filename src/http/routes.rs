@@ -28,10 +28,14 @@ pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     groups.into_iter().flatten().collect()
 });
 
+pub fn find(method: Method, path: &str) -> Option<&'static Route> {
+    ROUTES.iter().find(|route| route.method == method && route.path == path)
+}
+
 const FILTER: &[Parameter] = &[
     ("kinds", "string", "Kinds of event, separated by commas"),
     ("elements", "string", "`vertex`, `edge` or both"),
-    ("labels", "string", "Labels; `\\,` is a comma within one"),
+    ("labels", "string", "Labels; `\\,` is a comma within one, and `\\ ` a space at either end"),
     ("keys", "string", "Property keys; only property events match"),
     ("ids", "string", "Element ids"),
     ("edgeTypes", "string", "Edge types; only events of edges match"),
@@ -72,13 +76,13 @@ fn graph_feed() -> Vec<Route> {
     vec![
         route!(GET "/changefeed", READ, feed::stream, "Follow the graph's changes")
             .query(FILTER).query(&[PROGRESS, ("commits", "boolean", "End each transaction with a `commit` event")])
-            .gives(200, media(EVENT_STREAM)),
+            .query_problem(feed::INVALID_FILTER).gives(200, media(EVENT_STREAM)),
         route!(POST "/changefeed", WRITE, feed::publish, "Publish a transaction to an external namespace")
             .query(&[("sequence", "integer", "The host's own counter, which shows retries and losses")])
             .takes(json::<Vec<ExternalEvent>>()).gives(200, json::<feed::Published>()),
         route!(GET "/changefeed/events", READ, feed::page, "Read a page of changes: `events` and the next `cursor`")
             .query(FILTER).query(&[LIMIT, ("wait", "number", "Seconds to wait for a first event")])
-            .gives(200, object()),
+            .query_problem(feed::INVALID_FILTER).gives(200, object()),
         route!(GET "/changefeed/status", READ, feed::status, "The feed's window and subscribers")
             .gives(200, json::<feed::FeedStatus>()),
     ]
@@ -163,7 +167,7 @@ fn server() -> Vec<Route> {
         route!(POST "/session", Need::SignIn, session::start, "Trade a key or token for a read-only cookie"),
         route!(GET "/session", Need::Level(Access::Read), session::show, "Who the caller is")
             .gives(200, json::<session::Identity>()),
-        route!(DELETE "/session", Need::Level(Access::Read), session::end, "Remove the cookie"),
+        route!(DELETE "/session", Need::Level(Access::Read), session::end, "End the session, for every copy of its cookie"),
         route!(GET "/", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
         route!(GET "/studio", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
         route!(GET "/studio/", Need::Nothing, studio::page, "Studio, the web page")

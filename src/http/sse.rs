@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use actix_web::http::{Version, header};
+use actix_web::http::Version;
 use actix_web::{HttpRequest, HttpResponse};
 use bytes::Bytes;
 use futures_util::stream::{self, LocalBoxStream};
@@ -13,7 +13,8 @@ use graphfeed_actors::{Closing, Subscription, Topic};
 
 use super::call::Call;
 use super::connection::{Connection, Takeover};
-use super::reply::{for_version, streaming};
+use super::headers;
+use super::reply::for_version;
 use crate::access::Caller;
 use crate::problem::Result;
 
@@ -55,10 +56,7 @@ pub fn respond<T: Topic>(
     guard: Option<Guard<T>>,
 ) -> HttpResponse {
     let frames = Guarded { subscription, guard }.boxed_local();
-    let mut response = streaming("text/event-stream");
-    response
-        .insert_header((header::CACHE_CONTROL, "no-cache"))
-        .insert_header(("x-accel-buffering", "no"));
+    let mut response = headers::event_stream();
     let response = match request.conn_data::<Connection>().cloned() {
         Some(connection) => {
             let mut takeover =

@@ -13,6 +13,9 @@ use crate::Filter;
 /// The most values that one filter may have, over all its parameters.
 pub const MAX_FILTER_VALUES: usize = 1000;
 
+const PARAMETERS: [&str; 7] =
+    ["kinds", "elements", "labels", "keys", "ids", "edgeTypes", "commits"];
+
 /// A choice of graph events. An empty set allows everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,13 +49,17 @@ pub struct GraphFilter {
 pub struct InvalidFilter(String);
 
 impl GraphFilter {
-    /// Reads a filter from percent-decoded query parameters, and ignores those that aren't its own.
+    /// Reads a filter from percent-decoded query parameters. It ignores those that aren't its own,
+    /// unless [they look mistyped](Self::recognize_parameter).
+    ///
+    /// Values are split at commas and trimmed. A backslash keeps the comma or space after it.
     pub fn from_query<'a>(
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, InvalidFilter> {
         let mut filter = Self::default();
         let mut room = MAX_FILTER_VALUES;
         for (name, list) in parameters {
+            let Some(name) = Self::recognize_parameter(name, PARAMETERS)? else { continue };
             let text = |value: &str| Ok(Text::new(value));
             match name {
                 "kinds" => extend(&mut filter.kinds, list, &mut room, named),
@@ -66,14 +73,36 @@ impl GraphFilter {
                 "commits" => (list.to_ascii_lowercase().parse())
                     .map(|commits| filter.commits = commits)
                     .map_err(|_| format!("{list:?} is neither true nor false")),
-                "kind" | "element" | "label" | "key" => {
-                    Err(format!("there is no such parameter; it is `{name}s`"))
-                }
-                _ => Ok(()),
+                _ => unreachable!("each of the parameters has an arm"),
             }
             .map_err(|cause| InvalidFilter(format!("`{name}`: {cause}")))?;
         }
         Ok(filter)
+    }
+
+    /// Which of the `known` query parameters `name` is, in any letter case.
+    ///
+    /// A name that is one edit or one swap of neighbours away from a known one, such as `id` or
+    /// `lables`, is an error. Any other, such as a cache buster, is `None`.
+    pub fn recognize_parameter<'k>(
+        name: &str,
+        known: impl IntoIterator<Item = &'k str> + Clone,
+    ) -> Result<Option<&'k str>, InvalidFilter> {
+        if let Some(same) = known.clone().into_iter().find(|it| it.eq_ignore_ascii_case(name)) {
+            return Ok(Some(same));
+        }
+        // Comparing the lengths first keeps a huge name cheap.
+        let is_near = |known: &&str| {
+            name.len().abs_diff(known.len()) <= char::MAX.len_utf8()
+                && strsim::osa_distance(&name.to_ascii_lowercase(), &known.to_ascii_lowercase())
+                    == 1
+        };
+        match known.into_iter().find(is_near) {
+            Some(meant) => Err(InvalidFilter(format!(
+                "`{name}`: there is no such parameter; did you mean `{meant}`?"
+            ))),
+            None => Ok(None),
+        }
     }
 }
 
@@ -83,22 +112,33 @@ fn extend<V: Ord>(
     room: &mut usize,
     parse: impl Fn(&str) -> Result<V, String>,
 ) -> Result<(), String> {
-    let mut parts = list.split(',');
-    while let Some(part) = parts.next() {
-        let mut value = part.to_owned();
-        while value.ends_with('\\')
-            && let Some(rest) = parts.next()
-        {
-            value.pop();
-            value.extend([",", rest]);
-        }
-        if !value.is_empty() {
-            *room = (room.checked_sub(1))
-                .ok_or_else(|| format!("a filter takes at most {MAX_FILTER_VALUES} values"))?;
-            set.insert(parse(&value)?);
-        }
+    for value in values(list).filter(|value| !value.is_empty()) {
+        *room = (room.checked_sub(1))
+            .ok_or_else(|| format!("a filter takes at most {MAX_FILTER_VALUES} values"))?;
+        set.insert(parse(&value)?);
     }
     Ok(())
+}
+
+/// The values between a list's commas, trimmed and with their escapes undone.
+fn values(list: &str) -> impl Iterator<Item = String> {
+    let mut characters = list.chars().peekable();
+    std::iter::from_fn(move || {
+        characters.peek()?;
+        let (mut value, mut trimmed_length) = (String::new(), 0);
+        while let Some(character) = characters.next().filter(|character| *character != ',') {
+            if character.is_whitespace() {
+                value.extend((!value.is_empty()).then_some(character));
+                continue;
+            }
+            let is_escaped =
+                |next: &char| character == '\\' && (*next == ',' || next.is_whitespace());
+            value.push(characters.next_if(is_escaped).unwrap_or(character));
+            trimmed_length = value.len();
+        }
+        value.truncate(trimmed_length);
+        Some(value)
+    })
 }
 
 fn named<V: DeserializeOwned>(name: &str) -> Result<V, String> {
@@ -168,12 +208,22 @@ mod tests {
     }
 
     #[test]
+    fn names_take_any_case_and_values_are_trimmed_unless_escaped() {
+        let filter = parse(r"LABELS= a , b c ,\ d\ , ,e\\ f&edgetypes=x&Ids=1, 2").unwrap();
+        assert_eq!(Vec::from_iter(filter.labels), [" d ", "a", "b c", r"e\ f"]);
+        assert_eq!((filter.edge_types.len(), filter.ids.len()), (1, 2));
+    }
+
+    #[test]
     fn errors_name_the_cause() {
         let too_many = format!("ids={}", "1,".repeat(MAX_FILTER_VALUES + 1));
         for (query, cause) in [
             ("kinds=VertexCreated", "`VertexCreated`"),
             ("elements=node", "`vertex` or `edge`"),
             ("label=person", "`labels`"),
+            ("Lables=person", "`labels`"),
+            ("id=0", "`ids`"),
+            ("edge_types=x", "`edgeTypes`"),
             ("ids=1,x", "\"x\""),
             ("commits=yes", "\"yes\""),
             (&too_many, "1000"),
@@ -218,8 +268,11 @@ mod tests {
         }
 
         #[test]
-        fn any_label_can_be_asked_for(label in "(?s).+") {
-            let escaped = label.replace(',', r"\,");
+        fn any_label_can_be_asked_for(label in r"(?s)(.|[ ,\\])+") {
+            let escaped = String::from_iter(label.chars().flat_map(|character| {
+                let needs_escape = character == ',' || character.is_whitespace();
+                needs_escape.then_some('\\').into_iter().chain([character])
+            }));
             let filter = GraphFilter::from_query([("labels", escaped.as_str())]).unwrap();
             prop_assert_eq!(Vec::from_iter(filter.labels), [label]);
         }

@@ -49,7 +49,7 @@ export class FilterForm {
     const query = new URLSearchParams(recall("filter"));
     for (const input of this.#form.querySelectorAll("input")) {
       const list = query.getAll(input.name).join(",");
-      if (input.type === "checkbox") input.checked = list.split(",").includes(input.value);
+      if (input.type === "checkbox") input.checked = list.split(",").some((value) => value.trim() === input.value);
       else input.value = list;
     }
     this.#summarize();
@@ -72,8 +72,11 @@ export class FilterForm {
 
 /** @param {Record<string, string | boolean | (string | number)[]>} filter */
 export function describeFilter(filter) {
-  /** @param {string | number} value */
-  const escaped = (value) => String(value).replaceAll(",", "\\,");
+  /**
+   * The server would split at a comma, trim an outer space, and drop a backslash before a space.
+   * @param {string | number} value
+   */
+  const escaped = (value) => String(value).replace(/,|^\s|\s$|(?<=\\)\s/g, "\\$&");
   const parts = Object.entries(filter).map(
     ([name, list]) => `${name}=${Array.isArray(list) ? list.map(escaped).join(",") : list}`,
   );
