@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_http::HttpService;
-use actix_server::Server;
+use actix_server::{GracefulShutdownSignal, Server};
 use actix_service::{
     IntoServiceFactory, Service, ServiceFactory, ServiceFactoryExt, apply_fn_factory, map_config,
 };
@@ -47,12 +47,15 @@ pub fn bind(
         .workers(workers)
         .max_concurrent_connections(usize::MAX)
         .shutdown_timeout(SHUTDOWN_SECONDS);
+    let stopping = server.graceful_shutdown_signal();
     // A name may have addresses that this machine can't bind, as `localhost` has without IPv6.
     for listener in settings.listen.to_socket_addrs()?.map(listen) {
         match listener {
             Ok(listener) => {
                 let (app, address) = (app.clone(), listener.local_addr()?);
-                server = server.listen("graphfeed", listener, move || service(&app, address))?;
+                let stopping = stopping.clone();
+                let service = move || service(&app, address, stopping.clone());
+                server = server.listen("graphfeed", listener, service)?;
                 addresses.push(address);
             }
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
@@ -62,10 +65,12 @@ pub fn bind(
     if let Some(error) = failure.filter(|_| addresses.is_empty()) {
         return Err(error);
     }
-    let stop = async move {
-        stop.await;
+    // By then no connection takes a new request. A client tries a closed connection again, but
+    // may take the 503 of a closed feed as final.
+    actix_web::rt::spawn(async move {
+        stopping.notified().await;
         app.close_streams();
-    };
+    });
     Ok((server.shutdown_signal(stop).run(), addresses))
 }
 
@@ -81,6 +86,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 fn service(
     app: &Arc<Graphfeed>,
     address: SocketAddr,
+    stopping: GracefulShutdownSignal,
 ) -> impl ServiceFactory<TcpStream, Config = (), Response = (), Error = (), InitError = ()> + use<>
 {
     let routes =
@@ -91,6 +97,11 @@ fn service(
         .client_disconnect_timeout(LINGER)
         // Otherwise a long poll whose client has left would keep its slot.
         .h1_allow_half_closed(false)
+        // An idle connection then closes at once, and a busy one after its answer.
+        .graceful_shutdown_signal(move || {
+            let stopping = stopping.clone();
+            async move { stopping.notified().await }
+        })
         .on_connect_ext(|connection: &Connection, data| drop(data.insert(connection.clone())))
         .h1(map_config(routes, move |()| AppConfig::new(address)));
     apply_fn_factory(http.map_err(drop), |socket: TcpStream, http| {
