@@ -138,3 +138,63 @@ impl AsyncWrite for Connection {
         self.socket(|socket| socket.poll_shutdown(context))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use actix_http::body::BodyStream;
+    use actix_http::{HttpService, Request, Response};
+    use actix_service::{Service, ServiceFactory, fn_service};
+    use futures_util::stream;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn actix_http_is_pinned_to_one_version() {
+        let manifest: toml::Table = include_str!("../../Cargo.toml").parse().unwrap();
+        let requirement = manifest["dependencies"]["actix-http"]["version"].as_str().unwrap();
+        assert!(
+            requirement.starts_with('=') && requirement.split('.').count() == 3,
+            "`cargo install` could pick a version that flushes in another order: {requirement}"
+        );
+    }
+
+    /// The head is too large for the socket's buffers, so actix needs many writes for it. If it
+    /// flushed before the last of them, the takeover would drop the rest.
+    #[actix_web::test]
+    async fn actix_writes_the_whole_head_before_a_stream_takes_over() {
+        const PADDING_BYTES: usize = 1 << 20;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let socket = listener.accept().await.unwrap().0;
+        socket2::SockRef::from(&socket).set_send_buffer_size(PADDING_BYTES / 16).unwrap();
+        let connection = Connection::new(socket);
+
+        let taken = connection.clone();
+        let answer = fn_service(move |_: Request| {
+            let (connection, mut body) = (taken.clone(), Some(Bytes::from("event")));
+            let body = stream::poll_fn(move |_| {
+                if let Some(body) = body.take() {
+                    let body = stream::iter([body]).boxed_local();
+                    connection.take_over(Takeover { body, is_chunked: true });
+                }
+                Poll::<Option<Result<Bytes, Infallible>>>::Pending
+            });
+            let mut response = Response::build(actix_http::StatusCode::OK);
+            response.insert_header(("padding", "~".repeat(PADDING_BYTES)));
+            std::future::ready(response.message_body(BodyStream::new(body)))
+        });
+        let http = HttpService::build().h1(answer).new_service(()).await.unwrap();
+        let actix = Box::pin(http.call((connection.clone(), None)));
+
+        client.write_all(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n").await.unwrap();
+        let mut received = String::new();
+        let ((), read) =
+            tokio::join!(connection.serve(actix), client.read_to_string(&mut received));
+        read.unwrap();
+        assert_eq!(received.matches('~').count(), PADDING_BYTES);
+        assert_eq!(received.split_once("\r\n\r\n").unwrap().1, "5\r\nevent\r\n0\r\n\r\n");
+    }
+}
