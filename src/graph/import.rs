@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use graphfeed_actors::graph::{ElementId, Reason, Text};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use super::input::{Pairs, distinct};
+use super::input::{Pairs, new_properties};
 use super::{Element, Ends, Transaction, typed};
 use crate::json::{self, Json, Key, Label, Object, Value};
 use crate::problem::{Problem, Result};
@@ -17,6 +18,10 @@ const FALLEN8_FORMAT: &str = "fallen8-jsonl";
 const FALLEN8_VERSION: u32 = 2;
 /// A larger import is announced by one resync.
 const MOST_ANNOUNCED: usize = 100_000;
+
+const WANTED_FORMAT: &str = "this looks like a JSON document, but the format is JSON Lines: one \
+    whole object on each line, such as {\"type\":\"vertex\",\"id\":1}, with no array around them. \
+    /bulk/export writes such a file";
 
 /// A checked file. An edge's ends are indexes into `vertices`.
 #[derive(Default)]
@@ -72,13 +77,15 @@ impl Import {
         let invalid = |detail| Problem::new(400, "Invalid import", detail);
         let text = json::decode(bytes).map_err(invalid)?;
         let mut reader = Reader::default();
-        let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-        lines
-            .try_for_each(|(line, number)| {
-                reader.read(line, number).map_err(|cause| (number, cause))
-            })
-            .and_then(|()| reader.finish())
-            .map_err(|(line, cause)| invalid(format!("line {line}: {cause}")))
+        let at_line = |number, cause| invalid(format!("line {number}: {cause}"));
+        let mut lines = (json::lines(&text).zip(1..)).filter(|(line, _)| !line.trim().is_empty());
+        while let Some((line, number)) = lines.next() {
+            reader.read(line, number).map_err(|cause| {
+                let is_document = is_document(line, lines.next().map(|(line, _)| line));
+                at_line(number, if is_document { WANTED_FORMAT.into() } else { cause })
+            })?;
+        }
+        reader.finish().map_err(|(number, cause)| at_line(number, cause))
     }
 
     pub fn vertex_count(&self) -> usize {
@@ -124,7 +131,7 @@ impl Reader {
             }
         }
         let label = line.label.map(|label| label.0);
-        let (creation_date, properties) = (line.creation_date, distinct(pairs)?);
+        let (creation_date, properties) = (line.creation_date, new_properties(pairs)?);
         let mut element = Element { label, ends: None, creation_date, properties };
 
         let index = (line.r#type == LineType::Vertex).then_some(self.import.vertices.len() as i32);
@@ -210,6 +217,21 @@ impl Line {
         ];
         fields.into_iter().find(|(_, is_there, belongs)| *is_there && !belongs).map(|field| field.0)
     }
+}
+
+/// Whether a line that was refused is the start of a JSON document, and not an element with a fault.
+fn is_document(line: &str, next_line: Option<&str>) -> bool {
+    #[derive(Deserialize)]
+    struct WholeGraph {
+        #[serde(rename = "vertices", alias = "nodes")]
+        _vertices: IgnoredAny,
+    }
+
+    let is_unfinished = serde_json::from_str::<IgnoredAny>(line).is_err_and(|error| error.is_eof());
+    let is_continued = next_line.is_some_and(|next| !next.starts_with('{'));
+    line.trim_start().starts_with('[')
+        || (is_unfinished && is_continued)
+        || serde_json::from_str::<WholeGraph>(line).is_ok()
 }
 
 /// Turns `{"type":"System.…","value":…}` into its value, and leaves any other value as it is.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::{Element, Ends, Properties, typed};
+use super::{Element, Ends, Properties, keys, typed};
 use crate::json::{Json, Key, Label, Object, Value, present};
 
 #[derive(Deserialize, ToSchema)]
@@ -75,11 +75,13 @@ pub struct PropertiesInput(pub Properties);
 impl<'de> Deserialize<'de> for PropertiesInput {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let pairs = deserializer.deserialize_any(Pairs)?;
-        distinct(pairs).map(Self).map_err(Error::custom)
+        new_properties(pairs).map(Self).map_err(Error::custom)
     }
 }
 
-pub(super) fn distinct(pairs: Vec<(Text, Value)>) -> Result<Properties, String> {
+/// The properties of a new element.
+pub(super) fn new_properties(pairs: Vec<(Text, Value)>) -> Result<Properties, String> {
+    pairs.iter().try_for_each(|(key, _)| keys::check_new_key(key))?;
     Properties::new(pairs).map_err(|key| format!("the key {key:?} is there twice"))
 }
 

@@ -6,6 +6,7 @@
 mod element;
 mod import;
 pub mod input;
+mod keys;
 mod mutation;
 mod properties;
 pub mod render;
@@ -18,7 +19,8 @@ pub use element::{Direction, Element, Ends};
 use graphfeed_actors::graph::ElementId;
 use imbl::{OrdMap, OrdSet};
 pub use import::Import;
-pub use mutation::{Mutation, Step, embedding_keys};
+pub use keys::embedding_keys;
+pub use mutation::{Mutation, Step};
 pub use properties::Properties;
 pub use transaction::{Budget, Transaction, not_found};
 

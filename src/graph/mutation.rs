@@ -6,11 +6,8 @@ use std::sync::Arc;
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Subject, Text};
 use serde::{Deserialize, Serialize};
 
-use super::{Element, properties};
+use super::{Element, keys, properties};
 use crate::json::Value;
-
-const EMBEDDING_PREFIX: &str = "$embedding:";
-const EMBEDDING_MODEL_PREFIX: &str = "$embeddingModel:";
 
 /// Each carries all that its event needs, so that history can be read without the graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +72,7 @@ impl Step {
             }
             Mutation::SetProperty { of, key, value } => {
                 let (of, key) = (of.clone(), key.clone());
-                if value.is_some() || is_embedding_key(&key) {
+                if value.is_some() || keys::embedding_name(&key).is_some() {
                     Change::PropertySet { of, key }
                 } else {
                     Change::PropertyRemoved { of, key }
@@ -106,13 +103,4 @@ impl Mutation {
             Self::Trim | Self::Clear | Self::SkipIdsTo(_) | Self::HostSequence { .. } => 48,
         }
     }
-}
-
-/// The keys of an embedding's vector and of its model.
-pub fn embedding_keys(name: &str) -> [Text; 2] {
-    [EMBEDDING_PREFIX, EMBEDDING_MODEL_PREFIX].map(|prefix| Text::from_iter([prefix, name]))
-}
-
-fn is_embedding_key(key: &str) -> bool {
-    key.starts_with(EMBEDDING_PREFIX) || key.starts_with(EMBEDDING_MODEL_PREFIX)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Text};
 
-use super::{Element, Graph, Mutation, Step};
+use super::{Element, Graph, Mutation, Step, keys};
 use crate::json::Value;
 use crate::problem::{Problem, Result};
 
@@ -94,6 +94,10 @@ impl Transaction {
         let old = element.properties.get(key);
         if old == value {
             return Ok(());
+        }
+        // A stored key can always be changed or removed, whatever its name.
+        if old.is_none() {
+            keys::check_new_key(key).map_err(Problem::invalid)?;
         }
         let (of, overwrote) = (element.subject(id), old.is_some());
         self.record(

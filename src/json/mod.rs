@@ -21,8 +21,21 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     if !is_malformed {
         return Ok(text);
     }
-    let line = text.split('\n').take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+    let line = lines(&text).take_while(|line| !line.contains('\u{fffd}')).count() + 1;
     Err(format!("line {line} is not valid {}; save the text as UTF-8", encoding.name()))
+}
+
+/// As `str::lines`, but a lone CR ends a line too.
+pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        if text.is_empty() {
+            return None;
+        }
+        let end = memchr::memchr2(b'\r', b'\n', text.as_bytes()).unwrap_or(text.len());
+        let (line, rest) = text.split_at(end);
+        text = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or_default();
+        Some(line)
+    })
 }
 
 /// The error names the field at fault.

@@ -71,6 +71,43 @@ fn a_bad_file_is_refused_by_line_and_adds_nothing() {
 }
 
 #[test]
+fn any_line_end_imports_and_counts_as_one() {
+    let server = Server::start();
+    let import = |file: Vec<u8>| server.send("POST", "/bulk/import", file);
+    for end in ["\r", "\r\n", "\n"] {
+        let file = |last: &str| [META, LINES[0], "", LINES[1], last].join(end).into_bytes();
+        let counts = import(file(LINES[2])).expect(200).json();
+        assert_eq!(counts, json!({ "verticesCreated": 2, "edgesCreated": 1 }));
+        import(file("{")).refused(400, "Invalid import", "line 5: not valid JSON");
+        import([file(""), vec![0xfc]].concat()).refused(400, "Invalid import", "line 5 is not");
+    }
+}
+
+#[test]
+fn a_json_document_is_told_which_format_is_wanted() {
+    let server = Server::start();
+    server.vertex("v");
+    let elements = LINES.map(|line| serde_json::from_str::<Value>(line).unwrap());
+    for document in [json!(elements), server.read("/graph")] {
+        for file in [format!("{document:#}"), format!("{document}")] {
+            server.send("POST", "/bulk/import", file).refused(400, "Invalid import", "JSON Lines");
+        }
+    }
+    let indented = format!("{META}\n{:#}\n{:#}", elements[0], elements[1]);
+    server.send("POST", "/bulk/import", indented).refused(
+        400,
+        "Invalid import",
+        "line 2: this looks",
+    );
+    let cut = [&LINES[0][..20], LINES[1]].join("\n");
+    server.send("POST", "/bulk/import", cut).refused(
+        400,
+        "Invalid import",
+        "line 1: not valid JSON",
+    );
+}
+
+#[test]
 fn an_export_imports_to_the_same_export() {
     let server = Server::start();
     server.send("POST", "/bulk/import", ring_file(3000)).expect(200);
