@@ -113,7 +113,7 @@ fn apply_variables(tree: &mut Node) {
     // An empty variable is an unset one, so `ApiKey=` can't cancel the file's key by accident.
     let variables: Vec<(String, String)> = std::env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-        .filter(|(_, value): &(_, String)| !value.trim().is_empty())
+        .filter(|(_, value): &(_, String)| !value.is_empty())
         .collect();
     for (name, value) in &variables {
         if name.eq_ignore_ascii_case("FEED_ENABLED") {

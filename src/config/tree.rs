@@ -110,8 +110,11 @@ impl Node {
 
     fn refuse(&self, fix: impl Display) -> Invalid {
         let found = self.scalar().map_or("a section or list".into(), |text| format!("{text:?}"));
-        let source = self.variable.as_ref().map(|name| format!(" (from {name})"));
-        Invalid(format!("{found}{} won't do; write {fix}", source.unwrap_or_default()))
+        Invalid(format!("{found}{} won't do; write {fix}", self.source()))
+    }
+
+    fn source(&self) -> String {
+        self.variable.as_ref().map(|name| format!(" (from {name})")).unwrap_or_default()
     }
 
     fn number<N: std::str::FromStr>(&self, most: impl Display) -> Result<N, Invalid> {
@@ -158,7 +161,15 @@ impl<'de> Deserializer<'de> for Node {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
-        if self.scalar() == Some("") { visitor.visit_none() } else { visitor.visit_some(self) }
+        match &self.value {
+            Value::Text(text) if text.is_empty() => visitor.visit_none(),
+            // An empty secret file gives a line end, and taking that for "unset" would open the server.
+            Value::Text(text) if text.trim().is_empty() => Err(Invalid(format!(
+                "it is only white space{}; write its value, or leave it out",
+                self.source()
+            ))),
+            _ => visitor.visit_some(self),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {

@@ -114,3 +114,35 @@ fn the_log_can_be_json() {
     );
     assert_eq!(field(&lines, "level"), json!(["WARN", "INFO"]));
 }
+
+#[test]
+fn a_secret_that_is_only_white_space_stops_the_start() {
+    let peer = "[[Audit.Peers]]\nUrl = \"http://127.0.0.1\"";
+    for (section, key, variable) in [
+        ("[Security]", "ApiKey", "GRAPHFEED__Security__ApiKey"),
+        ("[Security]", "JwtSecret", "Fallen8__Security__JwtSecret"),
+        ("[Cluster]", "PostgresUrl", POSTGRES_URL),
+        ("[Cluster]", "RedisUrl", "GRAPHFEED__Cluster__RedisUrl"),
+        (peer, "Key", "GRAPHFEED__Audit__Peers__0__Key"),
+    ] {
+        for blank in ["\n", " \t\r\n"] {
+            for (mut server, name) in [
+                (Server::prepare_single(&format!("{section}\n{key} = {blank:?}")), key),
+                (Server::prepare_single(section).env(variable, blank), variable),
+            ] {
+                let refusal = server.try_resume().unwrap_err();
+                assert!(refusal.contains(name) && refusal.contains("white space"), "{refusal}");
+            }
+        }
+    }
+    let unset = Server::prepare("[Security]\nApiKey = \"\"").env("GRAPHFEED__Security__ApiKey", "");
+    unset.started().get("/graph").expect(200);
+}
+
+#[test]
+fn a_reload_with_a_blank_secret_changes_nothing() {
+    let server = Server::with("[Security]\nApiKey = \"k\"");
+    server.after_log("the settings", || server.write_config("[Security]\nApiKey = \"\\n\""));
+    server.key("k").get("/graph").expect(200);
+    assert!(server.log().contains("white space"));
+}
