@@ -1,12 +1,13 @@
 //! What a credential grants, and what a route needs.
 
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use graphfeed_actors::Closing;
 use graphfeed_actors::graph::Text;
 use serde::{Deserialize, Serialize};
 
+use super::session::Session;
 use crate::audit::{Lanes, Profile};
 use crate::config::Access;
 use crate::problem::{Problem, Result};
@@ -16,6 +17,9 @@ pub const ACCESS_ENDED: Closing = Closing {
     status: 401,
     detail: "The stream's credential has expired or was removed.",
 };
+
+pub const SIGNED_OUT: Closing =
+    Closing { title: "Unauthorized", status: 401, detail: "The stream's session was signed out." };
 
 /// What a route asks of its caller.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,8 +40,8 @@ pub enum Need {
 #[derive(Clone)]
 pub struct Caller {
     pub(super) grant: Arc<Grant>,
-    /// A session cookie only ever reads.
-    pub is_session: bool,
+    /// It is there if the caller sent a cookie, which only ever reads.
+    pub(super) session: Option<Arc<Session>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,7 +92,11 @@ impl Caller {
     pub fn anyone() -> Self {
         static GRANT: LazyLock<Arc<Grant>> =
             LazyLock::new(|| Arc::new(Grant::everything(Proof::AuthenticationIsOff, None, None)));
-        Self { grant: GRANT.clone(), is_session: false }
+        Self { grant: GRANT.clone(), session: None }
+    }
+
+    pub fn is_session(&self) -> bool {
+        self.session.is_some()
     }
 
     /// `namespace` matters only to [`Need::Namespace`].
@@ -96,7 +104,7 @@ impl Caller {
         match need {
             Need::Nothing | Need::Credential => Ok(()),
             Need::Level(access) => self.check_level(access),
-            Need::SignIn if self.is_session => {
+            Need::SignIn if self.is_session() => {
                 Err(Problem::forbidden("A session can't start another. Send the key or token."))
             }
             Need::SignIn => self.check_level(Access::Read),
@@ -113,7 +121,7 @@ impl Caller {
 
     fn check_level(&self, needed: Access) -> Result<()> {
         use Access::{Admin, Peer, Read, Write};
-        if self.is_session && needed != Read {
+        if self.is_session() && needed != Read {
             return Err(Problem::forbidden("A session cookie only reads. Send the key or token."));
         }
         match (self.grant.access, needed) {
@@ -175,8 +183,7 @@ impl Caller {
     /// `None` if the credential doesn't expire.
     pub fn time_left(&self) -> Option<Duration> {
         let Proof::Token { expires, .. } = self.grant.proof else { return None };
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Some(Duration::from_secs(expires).saturating_sub(now))
+        Some(Duration::from_secs(expires).saturating_sub(super::unix_time()))
     }
 }
 

@@ -4,10 +4,11 @@ mod browser;
 mod caller;
 mod policy;
 mod session;
+mod sign_outs;
 mod token;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use browser::Visit;
 pub use caller::{Caller, Need};
@@ -15,7 +16,8 @@ use futures_util::Stream;
 use graphfeed_actors::Closing;
 use jsonwebtoken::jwk::JwkSet;
 pub use policy::Policy;
-use session::Sessions;
+use session::{Cookies, Session};
+use sign_outs::{Ended, SignOuts};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -31,6 +33,9 @@ const JWKS_PERIOD: Duration = Duration::from_secs(30);
 /// Anyone can send a token with an unknown key, so fetches for those keep this distance.
 const JWKS_PAUSE: Duration = Duration::from_secs(1);
 
+/// How long a stream may outlast a sign-out on another node.
+const SIGN_OUT_POLL: Duration = Duration::from_secs(1);
+
 /// What a request brings to prove who sends it.
 pub enum Presented<'a> {
     Nothing,
@@ -41,7 +46,8 @@ pub enum Presented<'a> {
 
 pub struct Gate {
     policy: watch::Sender<Arc<Policy>>,
-    sessions: Sessions,
+    cookies: Cookies,
+    sign_outs: SignOuts,
     fetching_keys: Refresh<String>,
     next_fetch: parking_lot::Mutex<Instant>,
 }
@@ -51,7 +57,8 @@ impl Gate {
         let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
         Ok(Self {
             policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
-            sessions: Sessions::new(&store.constant("session_secret", secret).await?),
+            cookies: Cookies::new(&store.constant("session_secret", secret).await?),
+            sign_outs: SignOuts::open(store).await?,
             fetching_keys: Refresh::default(),
             next_fetch: Instant::now().into(),
         })
@@ -73,7 +80,8 @@ impl Gate {
             Presented::Nothing => Err(unauthorized(
                 "Send a key or token in X-Api-Key, or as Authorization: Bearer. It never goes in the URL.",
             )),
-            Presented::Cookie(cookie) => self.sessions.open(&cookie, &policy),
+            Presented::Cookie(cookie) => (self.open_cookie(&cookie).await?)
+                .ok_or_else(|| unauthorized("The session has ended. Sign in again.")),
             Presented::Secret(secret) => match policy.identify(secret) {
                 Err(refusal) if refusal.may_need_new_keys => {
                     self.fetch_keys().await.map_err(|_| {
@@ -87,31 +95,74 @@ impl Gate {
         }
     }
 
-    pub fn start_session(&self, caller: &Caller) -> Option<String> {
-        self.sessions.seal(caller)
+    /// The value for a cookie, or `None` while authentication is off. `cookie` is the one that the
+    /// browser has now.
+    pub async fn start_session(
+        &self,
+        caller: &Caller,
+        cookie: Option<&str>,
+    ) -> Result<Option<String>> {
+        let current = self.session_of(cookie).await?;
+        Ok(self.cookies.seal(caller, current, &self.sign_outs.known()))
+    }
+
+    /// Ends the cookie's session for all its copies, and closes the streams that they opened.
+    pub async fn end_session(&self, cookie: Option<&str>) -> Result<()> {
+        match self.session_of(cookie).await? {
+            Some(session) => self.sign_outs.end(session).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn session_of(&self, cookie: Option<&str>) -> Result<Option<Session>> {
+        let Some(cookie) = cookie else { return Ok(None) };
+        Ok(self.open_cookie(cookie).await?.and_then(|caller| caller.session).map(|it| *it))
+    }
+
+    async fn open_cookie(&self, cookie: &str) -> Result<Option<Caller>> {
+        let Some(caller) = self.cookies.open(cookie, &self.policy()) else { return Ok(None) };
+        self.sign_outs.catch_up().await?;
+        Ok(Some(caller).filter(|caller| !is_signed_out(caller, &self.sign_outs.known())))
     }
 
     /// The caller as the credential stands now, and again whenever that may have changed.
     pub fn follow(&self, caller: Caller) -> impl Stream<Item = Result<Caller, Closing>> + use<> {
-        let mut changes = self.policy.subscribe();
-        changes.mark_changed();
-        futures_util::stream::unfold((changes, caller), async |(mut changes, caller)| {
-            match caller.time_left() {
-                // Boxed, because most streams have no use for the timer.
-                Some(left) => drop(Box::pin(tokio::time::timeout(left, changes.changed())).await),
-                None => changes.changed().await.ok()?,
+        let (mut policy, ended) = (self.policy.subscribe(), self.sign_outs.subscribe());
+        policy.mark_changed();
+        let start = (policy, ended, caller);
+        futures_util::stream::unfold(start, async |(mut policy, mut ended, caller)| {
+            if caller.is_session() || caller.time_left().is_some() {
+                // Boxed, because most streams have no use for the timer or the sign-outs.
+                Box::pin(wait_for_change(&caller, &mut policy, &mut ended)).await?;
+            } else {
+                policy.changed().await.ok()?;
             }
-            let renewed = changes.borrow_and_update().renew(&caller).ok_or(caller::ACCESS_ENDED);
-            Some((renewed, (changes, caller)))
+            let renewed = match is_signed_out(&caller, &ended.borrow_and_update()) {
+                true => Err(caller::SIGNED_OUT),
+                false => policy.borrow_and_update().renew(&caller).ok_or(caller::ACCESS_ENDED),
+            };
+            Some((renewed, (policy, ended, caller)))
         })
     }
 
-    /// Keeps the keys from `JwksUrl` fresh.
+    /// Keeps the keys from `JwksUrl` fresh, stores sign-outs, and learns of other nodes' ones.
     pub async fn run_upkeep(self: Arc<Self>) {
-        loop {
-            let _ = self.fetch_keys().await;
-            tokio::time::sleep(JWKS_PERIOD).await;
-        }
+        let fetching = async {
+            loop {
+                let _ = self.fetch_keys().await;
+                tokio::time::sleep(JWKS_PERIOD).await;
+            }
+        };
+        let polling = async {
+            loop {
+                tokio::time::sleep(SIGN_OUT_POLL).await;
+                if self.policy().is_on {
+                    // A failure is left to the next poll.
+                    let _ = self.sign_outs.catch_up().await;
+                }
+            }
+        };
+        tokio::join!(fetching, polling, self.sign_outs.run_writer());
     }
 
     /// If it fails, the keys stay as they are.
@@ -134,6 +185,27 @@ impl Gate {
         };
         self.fetching_keys.run(work).await
     }
+}
+
+/// Waits until the caller's access may have ended. It is `None` once the gate is gone.
+async fn wait_for_change(
+    caller: &Caller,
+    policy: &mut watch::Receiver<Arc<Policy>>,
+    ended: &mut watch::Receiver<Ended>,
+) -> Option<()> {
+    tokio::select! {
+        changed = policy.changed() => changed.ok(),
+        changed = ended.changed(), if caller.is_session() => changed.ok(),
+        () = tokio::time::sleep(caller.time_left().unwrap_or(Duration::MAX)) => Some(()),
+    }
+}
+
+fn is_signed_out(caller: &Caller, ended: &Ended) -> bool {
+    caller.session.as_ref().is_some_and(|session| ended.includes(session))
+}
+
+fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 fn unauthorized(detail: impl Into<String>) -> Problem {

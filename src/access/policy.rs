@@ -64,7 +64,7 @@ impl Policy {
         };
         let expired =
             || Refusal { detail: "The token has expired.".into(), may_need_new_keys: false };
-        self.renew(&Caller { grant, is_session: false }).ok_or_else(expired)
+        self.renew(&Caller { grant, session: None }).ok_or_else(expired)
     }
 
     /// The caller with what the credential grants now, if it is still valid.
@@ -77,7 +77,7 @@ impl Policy {
                     && caller.time_left().is_some_and(|left| !left.is_zero())
             }),
         };
-        Some(Caller { grant: grant?.clone(), is_session: caller.is_session })
+        Some(Caller { grant: grant?.clone(), session: caller.session.clone() })
     }
 
     pub(super) fn signers(&self) -> impl Iterator<Item = [u8; 32]> {

@@ -5,68 +5,96 @@ use std::sync::Arc;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
 use super::caller::{Grant, Proof};
-use super::{Caller, Policy, unauthorized};
-use crate::problem::Result;
+use super::sign_outs::Ended;
+use super::{Caller, Policy};
 
-pub struct Sessions {
+/// Stands for one key, or for all tokens with the same subject and scope.
+pub type Holder = Uuid;
+/// It starts with the time, so a holder's later sessions have greater ids.
+pub type SessionId = Uuid;
+
+/// One sign-in, which all copies of its cookie share.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Session {
+    pub holder: Holder,
+    pub id: SessionId,
+    /// In seconds since 1970. It is `u64::MAX` for a key.
+    pub expires: u64,
+}
+
+/// Makes and reads cookies.
+pub struct Cookies {
     secret: String,
 }
 
-/// What a cookie stands for. Digests are blinded with the server's secret, so that a cookie is
-/// no help in guessing a key.
 #[derive(Serialize, Deserialize)]
-enum Session {
-    Key(String),
-    Token { signer: String, expires: u64, grant: Arc<Grant> },
+struct Content {
+    session: Session,
+    /// It is absent for a key, which the session's holder names.
+    token: Option<Token>,
 }
 
-impl Sessions {
+#[derive(Serialize, Deserialize)]
+struct Token {
+    signer: Uuid,
+    grant: Arc<Grant>,
+}
+
+impl Cookies {
     pub fn new(secret: &str) -> Self {
         Self { secret: secret.into() }
     }
 
     /// `None` while authentication is off.
-    pub fn seal(&self, caller: &Caller) -> Option<String> {
-        let session = match caller.grant.proof {
+    ///
+    /// A browser that signs in again with the same credential stays in its `current` session, so
+    /// that one sign-out also closes the streams that its tabs opened before.
+    pub fn seal(&self, caller: &Caller, current: Option<Session>, ended: &Ended) -> Option<String> {
+        let (holder, expires, token) = match caller.grant.proof {
             Proof::AuthenticationIsOff => return None,
-            Proof::Key { digest } => Session::Key(self.blind(&digest)),
+            Proof::Key { digest } => (self.blind(&digest), u64::MAX, None),
             Proof::Token { signer, expires } => {
-                Session::Token { signer: self.blind(&signer), expires, grant: caller.grant.clone() }
+                let token = Token { signer: self.blind(&signer), grant: caller.grant.clone() };
+                (self.blind(&serde_json::to_vec(&caller.grant).ok()?), expires, Some(token))
             }
         };
+        let session = current
+            .filter(|current| (current.holder, current.expires) == (holder, expires))
+            .unwrap_or_else(|| Session { holder, id: new_id(ended.cutoff(holder)), expires });
         let key = EncodingKey::from_secret(self.secret.as_bytes()).ok()?;
-        jsonwebtoken::encode(&Header::new(Algorithm::HS256), &session, &key).ok()
+        jsonwebtoken::encode(&Header::new(Algorithm::HS256), &Content { session, token }, &key).ok()
     }
 
-    pub fn open(&self, cookie: &str, policy: &Policy) -> Result<Caller> {
-        (self
-            .grant(cookie, policy)
-            .and_then(|grant| policy.renew(&Caller { grant, is_session: true })))
-        .ok_or_else(|| unauthorized("The session has ended. Sign in again."))
-    }
-
-    fn grant(&self, cookie: &str, policy: &Policy) -> Option<Arc<Grant>> {
+    /// The cookie's caller, if it is ours and its credential is still valid.
+    pub fn open(&self, cookie: &str, policy: &Policy) -> Option<Caller> {
         let mut validation = Validation::new(Algorithm::HS256);
         validation.required_spec_claims.clear();
         let key = DecodingKey::from_secret(self.secret.as_bytes()).ok()?;
-        match jsonwebtoken::decode(cookie, &key, &validation).ok()?.claims {
-            Session::Key(blinded) => policy
-                .keys()
-                .find(|(digest, _)| self.blind(digest) == blinded)
-                .map(|key| key.1.clone()),
-            Session::Token { signer, expires, grant } => {
+        let Content { session, token } =
+            jsonwebtoken::decode(cookie, &key, &validation).ok()?.claims;
+        let grant = match token {
+            None => policy.keys().find(|key| self.blind(key.0) == session.holder)?.1.clone(),
+            Some(Token { signer, grant }) => {
                 let signer = policy.signers().find(|known| self.blind(known) == signer)?;
-                Some(Arc::new(Grant {
-                    proof: Proof::Token { signer, expires },
-                    ..Arc::into_inner(grant)?
-                }))
+                let proof = Proof::Token { signer, expires: session.expires };
+                Arc::new(Grant { proof, ..Arc::into_inner(grant)? })
             }
-        }
+        };
+        policy.renew(&Caller { grant, session: Some(Arc::new(session)) })
     }
 
-    fn blind(&self, digest: &[u8; 32]) -> String {
-        hex::encode(&Sha256::new_with_prefix(&self.secret).chain_update(digest).finalize()[..16])
+    /// Mixes in the server's secret, so that a cookie is no help in guessing a key.
+    fn blind(&self, bytes: &[u8]) -> Uuid {
+        let digest = Sha256::new_with_prefix(&self.secret).chain_update(bytes).finalize();
+        Uuid::from_slice(&digest[..16]).expect("a uuid has 16 bytes")
     }
+}
+
+/// It lies past the cutoff even if this node's clock is behind, or the session would begin ended.
+fn new_id(cutoff: Option<SessionId>) -> SessionId {
+    let past_cutoff = |cutoff: Uuid| cutoff.as_u128().saturating_add(fastrand::u64(1..).into());
+    Uuid::now_v7().max(Uuid::from_u128(cutoff.map_or(0, past_cutoff)))
 }

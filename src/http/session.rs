@@ -19,7 +19,7 @@ pub fn cookie(request: &HttpRequest) -> Option<String> {
 }
 
 pub async fn start(call: &mut Call) -> Reply {
-    match call.app.gate.start_session(&call.caller) {
+    match call.app.gate.start_session(&call.caller, cookie(&call.request).as_deref()).await? {
         Some(value) if value.len() > MAX_COOKIE_BYTES => {
             Err(Problem::past_limit("The token's claims don't fit in a cookie of 4,000 bytes."))
         }
@@ -29,9 +29,10 @@ pub async fn start(call: &mut Call) -> Reply {
 }
 
 pub async fn end(call: &mut Call) -> Reply {
-    let mut cookie = new_cookie(call, String::new());
-    cookie.make_removal();
-    set(cookie)
+    call.app.gate.end_session(cookie(&call.request).as_deref()).await?;
+    let mut removal = new_cookie(call, String::new());
+    removal.make_removal();
+    set(removal)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -53,7 +54,7 @@ pub async fn show(call: &mut Call) -> Reply {
         authentication,
         label: caller.label(),
         access: caller.access(),
-        is_session: caller.is_session,
+        is_session: caller.is_session(),
     })
 }
 

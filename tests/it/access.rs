@@ -3,7 +3,7 @@
 use crate::support::*;
 use crate::tokens::{SECRET, claims, hs256};
 
-fn cookie_of(api: &Api) -> String {
+pub fn cookie_of(api: &Api) -> String {
     api.act("/session").header("Set-Cookie").unwrap().split(';').next().unwrap().into()
 }
 
@@ -57,7 +57,7 @@ fn every_documented_route_answers_each_credential_as_the_rules_say() {
         keys.concat()
     ));
     let bearer = |token: String| server.header("Authorization", &format!("Bearer {token}"));
-    let callers: [(&str, Api, &[Class]); 12] = [
+    let mut callers: [(&str, Api, &[Class]); 12] = [
         ("nobody", server.clone(), &[]),
         ("a wrong key", server.key("wrong"), &[]),
         ("an expired token", bearer(hs256(claims(-5, "admin", &["*"]))), &[]),
@@ -117,6 +117,10 @@ fn every_documented_route_answers_each_credential_as_the_rules_say() {
                 assert_eq!(refusal, expected, "{method} {path} with {name}");
             }
             assert!(![401, 403, 405, 500].contains(&status(&root)), "{method} {path}");
+            if (method.as_str(), path.as_str()) == ("DELETE", "/session") {
+                let signed_out = callers.iter_mut().find(|caller| caller.0.ends_with("cookie"));
+                signed_out.unwrap().1 = server.header("Cookie", &cookie_of(&root));
+            }
         }
     }
     assert!(routes > 70);

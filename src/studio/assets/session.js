@@ -36,7 +36,10 @@ export async function admit(reason) {
 
 export async function signOut() {
   heldKey = "";
-  await request(SESSION, { method: "DELETE" });
+  await request(SESSION, { method: "DELETE" }).catch((error) => {
+    // A 401 means that the session has ended already, as when another tab signed out first.
+    if (Problem.from(error).status !== 401) throw error;
+  });
 }
 
 /**
