@@ -1,8 +1,10 @@
 //! JSON Web Tokens.
 
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, JwkSet, PublicKeyUse};
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use jsonwebtoken::jwk::{
+    AlgorithmParameters, EllipticCurve, Jwk, JwkSet, KeyOperations, PublicKeyUse,
+};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
@@ -16,8 +18,8 @@ use crate::limits;
 pub struct Signers(Vec<Signer>);
 
 struct Signer {
-    /// Each key has one algorithm, so a token can't choose a weaker reading of it.
-    algorithm: Algorithm,
+    /// The key's publisher decides these, so a token can't choose a weaker reading of it.
+    algorithms: Vec<Algorithm>,
     key_id: Option<String>,
     key: DecodingKey,
     /// Covers the issuer and audience too, so a change to any of them ends the key's grants.
@@ -42,24 +44,24 @@ enum Names {
 
 impl Signers {
     pub fn new(security: &Security, key_set: Option<&JwkSet>) -> Self {
-        let signer = |algorithm, key_id, key, material: &str| {
+        let signer = |algorithms, key_id, key, material: &str| {
             let bound = serde_json::json!([material, security.jwt_issuer, security.jwt_audience]);
-            Signer { algorithm, key_id, key, fingerprint: Sha256::digest(bound.to_string()).into() }
+            Signer {
+                algorithms,
+                key_id,
+                key,
+                fingerprint: Sha256::digest(bound.to_string()).into(),
+            }
         };
         let shared = security.jwt_secret.iter().filter_map(|secret| {
             let key = DecodingKey::from_secret(secret.reveal().as_bytes()).ok()?;
-            Some(signer(Algorithm::HS256, None, key, secret.reveal()))
+            Some(signer(vec![Algorithm::HS256], None, key, secret.reveal()))
         });
         let published = key_set.iter().flat_map(|set| &set.keys).filter_map(|jwk| {
-            let algorithm = match (&jwk.algorithm, &jwk.common.public_key_use) {
-                (_, Some(PublicKeyUse::Encryption)) => return None,
-                (AlgorithmParameters::RSA(_), _) => Algorithm::RS256,
-                (AlgorithmParameters::EllipticCurve(_), _) => Algorithm::ES256,
-                _ => return None,
-            };
+            let algorithms = Some(algorithms_of(jwk)).filter(|all| !all.is_empty())?;
             let (key, material) =
                 (DecodingKey::from_jwk(jwk).ok()?, serde_json::json!(jwk.algorithm));
-            Some(signer(algorithm, jwk.common.key_id.clone(), key, &material.to_string()))
+            Some(signer(algorithms, jwk.common.key_id.clone(), key, &material.to_string()))
         });
         Self(shared.chain(published).collect())
     }
@@ -75,7 +77,7 @@ impl Signers {
             jsonwebtoken::decode_header(token).map_err(|_| refuse("The key is not valid."))?;
         let validation = validation(header.alg, security);
         let fits = |signer: &&Signer| {
-            signer.algorithm == header.alg
+            signer.algorithms.contains(&header.alg)
                 && (signer.key_id.is_none() || header.kid.is_none() || signer.key_id == header.kid)
         };
         for signer in self.0.iter().filter(fits) {
@@ -94,10 +96,30 @@ impl Signers {
                 Err(error) => return Err(refuse(&format!("The token is not valid: {error}."))),
             }
         }
-        let is_published = matches!(header.alg, Algorithm::RS256 | Algorithm::ES256);
+        let is_published = header.alg.family() != AlgorithmFamily::Hmac;
         let may_need_new_keys = is_published && security.jwks_url.is_some();
-        Err(Refusal { may_need_new_keys, ..refuse("The token isn't signed with a known key.") })
+        let detail = format!("The token isn't signed with a known key for {:?}.", header.alg);
+        Err(Refusal { may_need_new_keys, ..refuse(&detail) })
     }
+}
+
+/// The key's own `alg`, or without one, all that fit its type and curve.
+fn algorithms_of(jwk: &Jwk) -> Vec<Algorithm> {
+    use Algorithm::*;
+    let Jwk { common, algorithm: parameters } = jwk;
+    let verifies = common.public_key_use.as_ref().is_none_or(|it| *it == PublicKeyUse::Signature)
+        && common.key_operations.as_ref().is_none_or(|all| all.contains(&KeyOperations::Verify));
+    let fitting: &[Algorithm] = match parameters {
+        _ if !verifies => &[],
+        AlgorithmParameters::RSA(_) => &[RS256, RS384, RS512, PS256, PS384, PS512],
+        AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P256 => &[ES256],
+        AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P384 => &[ES384],
+        AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => &[EdDSA],
+        // This includes shared secrets, since whoever can read the set could sign with one.
+        _ => &[],
+    };
+    let is_own = |it: &Algorithm| common.key_algorithm.is_none_or(|own| own == (*it).into());
+    fitting.iter().copied().filter(is_own).collect()
 }
 
 fn validation(algorithm: Algorithm, security: &Security) -> Validation {

@@ -38,15 +38,23 @@ struct Signer {
 
 impl Signer {
     fn new(algorithm: Algorithm, id: &str) -> Self {
-        let key = if algorithm == Algorithm::RS256 {
-            let pkcs8 = rsa::KeyPair::generate(rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
-            // The bare RSA key follows a header of this fixed length.
-            EncodingKey::from_rsa_der(&pkcs8.as_ref()[26..])
-        } else {
-            let pair =
-                signature::EcdsaKeyPair::generate(&signature::ECDSA_P256_SHA256_FIXED_SIGNING)
-                    .unwrap();
+        let elliptic = |curve| {
+            let pair = signature::EcdsaKeyPair::generate(curve).unwrap();
             EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref())
+        };
+        let key = match algorithm {
+            Algorithm::ES256 => elliptic(&signature::ECDSA_P256_SHA256_FIXED_SIGNING),
+            Algorithm::ES384 => elliptic(&signature::ECDSA_P384_SHA384_FIXED_SIGNING),
+            Algorithm::EdDSA => {
+                let pair = signature::Ed25519KeyPair::generate().unwrap();
+                EncodingKey::from_ed_der(pair.to_pkcs8v1().unwrap().as_ref())
+            }
+            _ => {
+                let pkcs8 =
+                    rsa::KeyPair::generate(rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
+                // The bare RSA key follows a header of this fixed length.
+                EncodingKey::from_rsa_der(&pkcs8.as_ref()[26..])
+            }
         };
         let mut header = Header::new(algorithm);
         header.kid = Some(id.into());
@@ -158,4 +166,49 @@ fn published_keys_rotate_without_a_restart() {
     with_new.vertex("after the rotation");
     assert!(stream.ends_with("closed 401 Unauthorized").is_empty());
     with_old.get("/graph").expect(401);
+}
+
+fn server_with_keys(published: Value) -> Server {
+    let (url, keys) = key_server();
+    *keys.lock().unwrap() = published;
+    Server::with(&format!(
+        "[Security]\nJwksUrl = {url:?}\nJwtIssuer = \"issuer\"\nJwtAudience = \"graphfeed\""
+    ))
+}
+
+#[test]
+fn every_usual_algorithm_works_whether_or_not_its_key_names_it() {
+    use Algorithm::*;
+    let algorithms = [EdDSA, ES256, ES384, PS256, PS384, PS512, RS256, RS384, RS512];
+    let signers = algorithms.map(|algorithm| Signer::new(algorithm, &format!("{algorithm:?}")));
+    for names_it in [true, false] {
+        let mut keys = signers.each_ref().map(Signer::public);
+        for key in &mut keys {
+            key.as_object_mut().unwrap().retain(|name, _| names_it || name != "alg");
+        }
+        let server = server_with_keys(json!(keys));
+        for signer in &signers {
+            let reply = bearer(&server, &signer.sign(claims(600, "read", &["*"]))).get("/graph");
+            assert_eq!(reply.status, 200, "{:?}: {}", signer.header.alg, reply.text);
+        }
+    }
+}
+
+#[test]
+fn a_published_key_verifies_only_what_it_is_marked_for() {
+    let signer = Signer::new(Algorithm::RS256, "key");
+    let token = signer.sign(claims(600, "read", &["*"]));
+    for (name, mark, status) in [
+        ("alg", json!("PS256"), 401),
+        ("alg", json!("RSA-OAEP"), 401),
+        ("alg", json!("ES256"), 401),
+        ("use", json!("enc"), 401),
+        ("key_ops", json!(["encrypt"]), 401),
+        ("key_ops", json!(["verify"]), 200),
+    ] {
+        let mut key = signer.public();
+        key[name] = mark;
+        let server = server_with_keys(json!([key]));
+        assert_eq!(bearer(&server, &token).get("/graph").status, status, "{key}");
+    }
 }
