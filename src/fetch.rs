@@ -8,6 +8,9 @@ use reqwest::{Client, RequestBuilder, Url};
 
 use crate::limits;
 
+/// Common firewalls block a request that has none.
+pub const USER_AGENT: &str = concat!("graphfeed/", env!("CARGO_PKG_VERSION"));
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -18,7 +21,7 @@ pub fn client() -> Result<Client> {
         return Ok(client.clone());
     }
     // A pooled connection would be tied to the worker that made it.
-    let builder = Client::builder().pool_max_idle_per_host(0);
+    let builder = Client::builder().user_agent(USER_AGENT).pool_max_idle_per_host(0);
     let client = builder.connect_timeout(CONNECT_TIMEOUT).timeout(TIMEOUT).build()?;
     Ok(CLIENT.get_or_init(|| client).clone())
 }

@@ -28,6 +28,8 @@ pub use follow::{Event, Update};
 use futures_util::Stream;
 use reqwest::{Method, RequestBuilder, Response, Url};
 
+use crate::fetch::USER_AGENT;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A server, with the credential and the namespace to use there.
@@ -45,7 +47,10 @@ impl Client {
         if !["http", "https"].contains(&url.scheme()) {
             return Err(Error::Unusable(format!("{url} doesn't start with http:// or https://")));
         }
-        let http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).build()?;
+        let http = reqwest::Client::builder()
+            .user_agent(USER_AGENT)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()?;
         Ok(Self { http, url, key: None, namespace: None })
     }
 

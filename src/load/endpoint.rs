@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use reqwest::header::HeaderValue;
 
+use crate::fetch::USER_AGENT;
+
 /// Where a server listens, and what each request to it starts with.
 #[derive(Clone)]
 pub struct Endpoint {
@@ -32,7 +34,7 @@ impl Endpoint {
             .socket_addrs(|| None)
             .with_context(|| format!("can't resolve {host}; check the URL"))?;
         let authority = url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
-        let mut common_headers = format!("Host: {authority}\r\n");
+        let mut common_headers = format!("Host: {authority}\r\nUser-Agent: {USER_AGENT}\r\n");
         if let Some(key) = api_key {
             HeaderValue::from_str(key).context("the API key has a control character; remove it")?;
             common_headers += &format!("X-Api-Key: {key}\r\n");
