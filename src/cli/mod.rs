@@ -12,10 +12,13 @@ mod transfer;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 use tempfile::NamedTempFile;
 
 use crate::config::Sources;
+
+const SETTINGS_FLAGS: [&str; 3] = ["--config", "--listen", "--data-dir"];
 
 /// A change feed server for graphs and audit logs. With no command, it serves.
 #[derive(Parser)]
@@ -46,6 +49,7 @@ enum Command {
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Copy the data directory consistently, even while a server uses it
+    #[command(mut_arg("listen", |listen| listen.hide(true)))]
     Backup {
         /// A new directory. Serve it with --data-dir to restore
         #[arg(value_name = "DIR")]
@@ -54,6 +58,7 @@ enum Command {
         sources: Sources,
     },
     /// Copy a stopped server's data directory into the empty database of Cluster.PostgresUrl
+    #[command(mut_arg("listen", |listen| listen.hide(true)))]
     MoveToCluster(Sources),
 }
 
@@ -69,15 +74,57 @@ enum ConfigCommand {
     Check(Sources),
 }
 
+impl Command {
+    /// Refuses a flag for the settings that would have no effect. `outer` stood before the command.
+    fn check_flags(&self, outer: &Sources) -> Result<(), String> {
+        let (inner, unused, reason): (_, &[&str], _) = match self {
+            Self::Serve(inner) | Self::Config(ConfigCommand::Check(inner)) => {
+                (Some(inner), &[], "")
+            }
+            Self::Backup { sources: inner, .. } | Self::MoveToCluster(inner) => {
+                (Some(inner), &["--listen"], "it listens on no address")
+            }
+            Self::Key(_) => (None, &SETTINGS_FLAGS, "it reads no settings, and only prints"),
+            Self::Tail(_) | Self::Import(_) | Self::Export(_) | Self::Bench(_) => {
+                (None, &SETTINGS_FLAGS, "it calls the server that --url names")
+            }
+        };
+        let given = Vec::from_iter(inner.into_iter().chain([outer]).flat_map(given_flags));
+        for (index, flag) in given.iter().enumerate() {
+            if unused.contains(flag) {
+                return Err(format!("this command has no use for {flag}: {reason}"));
+            }
+            if given[..index].contains(flag) {
+                return Err(format!("{flag} is given both before and after the command"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn given_flags(
+    Sources { config, listen, data_dir }: &Sources,
+) -> impl Iterator<Item = &'static str> {
+    let are_given = [config.is_some(), listen.is_some(), data_dir.is_some()];
+    SETTINGS_FLAGS
+        .into_iter()
+        .zip(are_given)
+        .filter_map(|(flag, is_given)| is_given.then_some(flag))
+}
+
 pub fn main() -> ExitCode {
     let Cli { command, sources: outer } = Cli::parse();
+    let command = command.unwrap_or(Command::Serve(Sources::default()));
+    if let Err(conflict) = command.check_flags(&outer) {
+        Cli::command().error(ErrorKind::ArgumentConflict, conflict).exit();
+    }
     // The flags may stand before the command as well as after it.
     let sources = |inner: Sources| Sources {
         config: inner.config.or(outer.config),
         listen: inner.listen.or(outer.listen),
         data_dir: inner.data_dir.or(outer.data_dir),
     };
-    let outcome = match command.unwrap_or(Command::Serve(Sources::default())) {
+    let outcome = match command {
         Command::Serve(inner) => serve::run(sources(inner)),
         Command::Tail(args) => run_client(tail::run(*args)),
         Command::Import(args) => run_client(transfer::import(args)),

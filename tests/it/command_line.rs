@@ -186,3 +186,33 @@ fn the_client_backs_off_from_a_server_that_answers_200_and_closes() {
     assert!(pauses.is_sorted() && pauses[3] > 3 * pauses[0], "{pauses:?}");
     assert!(start.elapsed() >= pauses[..3].iter().sum::<std::time::Duration>());
 }
+
+#[test]
+fn a_flag_that_would_have_no_effect_is_refused() {
+    let server = Server::single("");
+    let url = server.url("");
+    let refusal = |arguments: &[&str]| {
+        let output = server.command().args(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{arguments:?}: {output:?}");
+        complaint(output)
+    };
+    for flag in ["--config", "--listen", "--data-dir"] {
+        for command in [
+            &["tail", "--count", "0", "--url", &url][..],
+            &["import", "-", "--url", &url],
+            &["export", "--url", &url],
+            &["bench", "--url", &url],
+            &["key", "new"],
+            &["config", "check", flag, "again"],
+        ] {
+            assert!(refusal(&[&[flag, "x"], command].concat()).contains(flag));
+        }
+    }
+    for command in [&["backup", "copy"][..], &["move-to-cluster"]] {
+        let flag = ["--listen", "127.0.0.1:1"];
+        assert!(refusal(&[&flag, command].concat()).contains("--listen"));
+        assert!(refusal(&[command, &flag].concat()).contains("--listen"));
+    }
+    let checked = services::run(server.command().args(["--data-dir", "there", "config", "check"]));
+    assert!(checked.contains("Directory = \"there\""), "{checked}");
+}
