@@ -1,5 +1,10 @@
 //! Streams end cleanly, give their slots back, and cost little.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+
+use crate::support::services::run;
 use crate::support::*;
 
 #[test]
@@ -29,6 +34,49 @@ fn a_signal_ends_streams_with_their_title_despite_a_stalled_reader() {
     }
 }
 
+#[test]
+fn a_signal_closes_idle_connections_before_they_can_get_a_503() {
+    let mut server = Server::start();
+    let mut pooled = TcpStream::connect(&server.address).unwrap();
+    pooled.set_read_timeout(Some(PATIENCE)).unwrap();
+    pooled.write_all(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    BufReader::new(&pooled).lines().map(Result::unwrap).find(String::is_empty).unwrap();
+    let stream = server.feed("");
+    server.signal("TERM");
+    stream.ends_with("closed 503 Server shutting down");
+
+    // The write or the read may fail, which is how a client learns that it can try again.
+    let mut answer = String::new();
+    let _ = pooled.write_all(b"GET /changefeed HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let _ = pooled.read_to_string(&mut answer);
+    assert_eq!(answer, "");
+    assert!(server.wait_for_exit().success());
+}
+
+#[test]
+fn an_answer_to_a_request_for_an_upgrade_says_that_the_connection_closes() {
+    let server = Server::start();
+    let asking = server.header("Connection", "Upgrade, HTTP2-Settings").header("Upgrade", "h2c");
+    for reply in [asking.put("/vertex", json!({})).expect(201), asking.get("/nothing")] {
+        assert_eq!(reply.header("Connection"), Some("close"));
+    }
+    assert_eq!(server.get("/healthz").header("Connection"), None);
+}
+
+#[test]
+#[ignore = "needs a JDK"]
+fn javas_default_client_writes_many_times_in_a_row() {
+    let server = Server::start();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/drivers/Writes.java");
+    let classes = server.directory.path();
+    run(Command::new("javac").args(["-Xlint:all", "-Werror", source, "-d"]).arg(classes));
+    let mut java = Command::new("java");
+    let statuses =
+        run(java.arg("-cp").arg(classes).args(["Writes", &server.url("/vertex"), "200"]));
+    assert_eq!(Vec::from_iter(statuses.lines()), ["201"; 200]);
+    assert_eq!(server.read("/vertex/count"), 200);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_descriptors_does_not_end_the_server() {
@@ -45,7 +93,7 @@ fn running_out_of_descriptors_does_not_end_the_server() {
     .unwrap();
     let mut crowd = Vec::new();
     server.after_log("Too many open files", || {
-        crowd.extend((0..50).map(|_| std::net::TcpStream::connect(&server.address).unwrap()));
+        crowd.extend((0..50).map(|_| TcpStream::connect(&server.address).unwrap()));
     });
     server.vertex("meanwhile");
     assert_eq!(stream.events(2).len(), 2);

@@ -56,6 +56,30 @@ fn a_host_serves_its_own_feed_under_its_own_rules() {
     api.get("/tenants/globex/changefeed").refused(403, "Forbidden", "Not yours");
 }
 
+#[test]
+fn embedded_routes_have_the_servers_headers_and_parameter_rules() {
+    let (api, feed) = host(
+        async || GraphFeed::start(Options::default()),
+        |feed, app| {
+            let feed = feed.clone();
+            app.service(graphfeed::feed_routes(move |_| Ok(feed.clone())));
+        },
+    );
+    feed.publish([6, 7].map(|id| Change::VertexCreated { id: ElementId(id), label: None }));
+    let mut stream = api.stream("/changefeed?SINCE=0&Ids=7");
+    crate::headers::assert_stream_headers(&stream);
+    assert_eq!(seqs(&stream.until_marker()), [2]);
+    for reply in [
+        api.get("/changefeed/status").expect(200),
+        api.get("/changefeed/events").expect(200),
+        api.get("/changefeed/nothing").expect(404),
+        api.get("/changefeed/events?limt=1").refused(400, "Invalid change feed filter", "`limit`"),
+        api.get("/changefeed?snice=1").refused(400, "Invalid change feed filter", "`since`"),
+    ] {
+        assert_eq!(reply.header("Cache-Control"), Some("no-store"), "{}", reply.text);
+    }
+}
+
 fn whole_server() -> (Api, Arc<Graphfeed>) {
     let mut settings = Settings::default();
     settings.durability.volatile = true;

@@ -1,8 +1,16 @@
 //! The feed works through nginx, with the documented block and with none.
 
-use std::process::{Child, Command};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
 
+use crate::support::services::run;
 use crate::support::*;
+
+/// The block in this language in docs/deployment.md.
+pub fn documented(language: &str) -> &'static str {
+    let page = include_str!("../../docs/deployment.md");
+    page.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
+}
 
 struct Nginx {
     process: Child,
@@ -11,14 +19,16 @@ struct Nginx {
 }
 
 impl Nginx {
-    fn start(location: &str) -> Self {
+    /// `block` is the inside of a `server` block, which also gets a port for plain HTTP.
+    fn start(block: &str) -> Self {
         let (directory, port) = (tempfile::TempDir::new().unwrap(), free_port());
         let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path temp;"))
             .concat();
         let config = format!(
             "daemon off; master_process off; pid nginx.pid; events {{}} \
-             http {{ access_log off; {temp_paths} server {{ listen 127.0.0.1:{port}; {location} }} }}"
+             http {{ access_log off; {temp_paths} proxy_cache_path cache keys_zone=answers:1m; \
+             server {{ listen 127.0.0.1:{port}; {block} }} }}"
         );
         std::fs::write(directory.path().join("nginx.conf"), config).unwrap();
         let mut command = Command::new("nginx");
@@ -40,6 +50,77 @@ impl Drop for Nginx {
     }
 }
 
+/// Also gives the port for TLS. Its certificate is `fullchain.pem` in the server's directory.
+fn start_as_documented(server: &Server) -> (Nginx, u16) {
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout privkey.pem -out fullchain.pem \
+                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+    run(Command::new("openssl").args(request.split(' ')).current_dir(&server.directory));
+    let block = documented("nginx").trim().strip_prefix("server {").unwrap();
+    let port = free_port();
+    let block = (block.strip_suffix('}').unwrap())
+        .replace("listen 443", &format!("listen 127.0.0.1:{port}"))
+        .replace("/etc/ssl/graphfeed", server.directory.path().to_str().unwrap())
+        .replace("127.0.0.1:8080", &server.address);
+    (Nginx::start(&block), port)
+}
+
+#[test]
+#[ignore = "needs nginx, openssl and curl"]
+fn the_documented_block_streams_over_tls_and_http2() {
+    let mut server = Server::with("[Security]\nApiKey = \"secret\"");
+    let (_nginx, port) = start_as_documented(&server);
+    let mut curl = Command::new("curl");
+    curl.args([
+        "-siN",
+        "--noproxy",
+        "*",
+        "--max-time",
+        "60",
+        "-H",
+        "X-Api-Key: secret",
+        "--cacert",
+    ])
+    .arg(server.path("fullchain.pem"))
+    .arg(format!("https://127.0.0.1:{port}/changefeed?since=0"));
+    let mut curl = curl.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(curl.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap().trim(), "HTTP/2 200");
+    server.key("secret").vertex("over TLS");
+    assert!(lines.any(|line| line.contains("over TLS")));
+    server.stop();
+    assert!(lines.any(|line| line == ": closed 503 Server shutting down"));
+    assert!(curl.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_caching_proxy_keeps_no_answer() {
+    let server = Server::with("[Security]\nApiKey = \"secret\"");
+    let nginx = Nginx::start(&format!(
+        "location / {{ proxy_pass http://{}; proxy_cache answers; proxy_cache_valid 200 404 10m; }}",
+        server.address
+    ));
+    let client = nginx.api.key("secret");
+    assert_eq!(client.read("/graph")["vertices"], json!([]));
+    client.get("/vertex/0").expect(404);
+    nginx.api.get("/graph").expect(401);
+    client.vertex("new");
+    assert_eq!(client.read("/graph")["vertices"][0]["label"], "new");
+    client.get("/vertex/0").expect(200);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_proxy_that_rewrites_paths_cannot_turn_a_key_into_another_element() {
+    let server = Server::start();
+    let nginx = Nginx::start(&format!("location / {{ proxy_pass http://{}/; }}", server.address));
+    server.vertices("v", 2);
+    let write = json!([{ "graphElementId": 0, "propertyId": "../1", "value": 1 }]);
+    nginx.api.put("/graphelements/properties", write).invalid("another name");
+    // This is why the key is refused.
+    assert_eq!(nginx.api.read("/graphelement/0/..%2F1")["id"], 1);
+}
+
 #[test]
 #[ignore = "needs nginx"]
 fn events_arrive_at_once_with_only_proxy_pass() {
@@ -52,12 +133,10 @@ fn events_arrive_at_once_with_only_proxy_pass() {
 }
 
 #[test]
-#[ignore = "needs nginx"]
+#[ignore = "needs nginx and openssl"]
 fn the_documented_block_carries_streams_sessions_and_large_imports() {
     let mut server = Server::with("[Security]\nApiKey = \"secret\"");
-    let page = include_str!("../../docs/deployment.md");
-    let block = page.split_once("```nginx\n").unwrap().1.split_once("```").unwrap().0;
-    let nginx = Nginx::start(&block.replace("127.0.0.1:8080", &server.address));
+    let (nginx, _) = start_as_documented(&server);
     let client = nginx.api.key("secret");
 
     let session = client.act("/session");
