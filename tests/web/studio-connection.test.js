@@ -34,6 +34,18 @@ test("a sign-in refuses a wrong key, outlasts a reload, and stores no key", asyn
   assert.deepEqual(await studio.page.context().cookies(), []);
 });
 
+test("signing out ends the session in a second tab too", async (t) => {
+  const server = await Server.start(t, WITH_ADMIN_KEY);
+  const first = await Studio.open(t, server.url);
+  await first.signIn(ADMIN_KEY);
+  await first.isLive();
+  const second = new Studio(await first.page.context().newPage());
+  await second.page.goto(server.url);
+  await second.isLive();
+  await first.press("Sign out");
+  await second.shows("#sign-in-error", /sign in again/);
+});
+
 test("a tenant's key sees only its own, and its removal leads to the sign-in", async (t) => {
   const server = await Server.start(t, WITH_ADMIN_KEY + readKeyEntry("schlüssel", "dashboard", ["acme"]));
   await server.call("PUT", "/ns/acme");

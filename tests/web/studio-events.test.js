@@ -147,7 +147,7 @@ test("names and values made of HTML are shown as text", async (t) => {
 });
 
 test("the copied command follows the same events in a shell, and holds no key", async (t) => {
-  const [namespace, label] = ["it's $(echo x)", "`echo y` 'a' \"b\" & [c] $HOME!"];
+  const [namespace, label] = ["it's $(echo x)", "`echo y` 'a' \"b\" & [c] $HOME! "];
   const prefix = `/ns/${encodeURIComponent(namespace)}`;
   const server = await Server.start(t, WITH_ADMIN_KEY);
   await server.call("PUT", prefix);
@@ -156,7 +156,7 @@ test("the copied command follows the same events in a shell, and holds no key", 
   await studio.page.getByLabel("Namespace").selectOption(namespace);
   await studio.page.click("#bell");
   await studio.press("Filter");
-  await studio.page.getByLabel("labels").fill(label);
+  await studio.page.getByLabel("labels").fill(` ${label.trim()}\\ `);
   await studio.press("Copy as curl");
   await studio.shows("#toast", /Copied/);
   const command = await studio.page.evaluate(() => navigator.clipboard.readText());
@@ -170,6 +170,20 @@ test("the copied command follows the same events in a shell, and holds no key", 
   await becomes(() => output, /^id: /m);
   await server.call("PUT", `${prefix}/vertices`, [{ label: "other" }, { label }]);
   await becomes(() => [...output.matchAll(/^data: (.*)\n/gm)].map(([, json]) => JSON.parse(json).label), [label]);
+});
+
+test("typed labels are trimmed, and the subscribers' table shows an escaped space", async (t) => {
+  const server = await Server.start(t);
+  const studio = await Studio.watch(t, server.url);
+  await studio.press("Filter");
+  await studio.page.getByLabel("labels").fill("person, city, \\ odd");
+  await studio.shows("#subscriber-rows code", "labels=\\ odd,city,person");
+  await server.call(
+    "PUT",
+    "/vertices",
+    ["city", " city", "odd", " odd"].map((label) => ({ label })),
+  );
+  await studio.listsSeqs([4, 1]);
 });
 
 test("at 20,000 events a second the count stays right and the list capped", async (t) => {

@@ -6,7 +6,7 @@ import { request } from "node:http";
 import { pipeline } from "node:stream";
 import test from "node:test";
 import { promisify } from "node:util";
-import { serve } from "./support/browser.js";
+import { serve } from "./support/serve.js";
 import { ADMIN_KEY, Server, WITH_ADMIN_KEY } from "./support/server.js";
 import { Studio } from "./support/studio.js";
 import { becomes } from "./support/wait.js";

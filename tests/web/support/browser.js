@@ -2,8 +2,6 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { after } from "node:test";
 import { chromium } from "playwright-core";
 import { PATIENCE_MILLISECONDS } from "./wait.js";
@@ -30,12 +28,4 @@ export async function newPage(test, options) {
     test.after(() => assert.deepEqual(faults, []));
   });
   return page;
-}
-
-/** Serves `handler` on loopback as long as the test lasts, and gives the origin. */
-export async function serve(test, handler) {
-  const site = createServer(handler).listen(0, "127.0.0.1");
-  await once(site, "listening");
-  test.after(() => site.close().closeAllConnections());
-  return `http://127.0.0.1:${site.address().port}`;
 }

@@ -5,7 +5,8 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import "../extract-consumers.js";
-import { newPage, serve } from "./browser.js";
+import { newPage } from "./browser.js";
+import { serve } from "./serve.js";
 import { ADMIN_KEY } from "./server.js";
 
 const pathOf = (file) => fileURLToPath(new URL(`../${file}`, import.meta.url));
