@@ -8,13 +8,13 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::access::Gate;
-use crate::audit::{AuditLog, Lanes, Peers, start_after_backup};
+use crate::audit::{AuditLog, Lanes, Peers};
 use crate::cluster::{Follower, News};
 use crate::config::{ConfigError, Settings};
 use crate::metrics::{FeedTotals, Metrics};
-use crate::namespaces::{Catalog, Context, start_new_epochs};
-use crate::storage::logs::LogId;
-use crate::storage::{self, BACKUP_MARK, Store};
+use crate::namespaces::{Catalog, Context};
+use crate::restore;
+use crate::storage::{self, Store};
 
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
@@ -74,15 +74,15 @@ impl Graphfeed {
         chores.spawn_local(store.clone().run_janitor());
         chores.spawn_local(audit.clone().run_retries());
         chores.spawn_local(gate.clone().run_upkeep());
-        if store.is_shared() {
+        let cluster = settings.borrow().cluster.clone();
+        if let Some(url) = cluster.postgres_url {
             let follower = Follower { catalog: catalog.clone(), audit: audit.clone() };
-            if let Some(url) = &settings.borrow().cluster.redis_url {
-                chores.spawn_local(
-                    News::new(url.reveal(), &audit.origin)
-                        .await?
-                        .run(store.clone(), follower.clone()),
-                );
+            if let Some(url) = &cluster.redis_url {
+                let news = News::new(url.reveal(), &audit.origin()).await?;
+                chores.spawn_local(news.run(store.clone(), follower.clone()));
             }
+            let watermark = store.watermark().await?;
+            chores.spawn_local(follower.clone().run_reopenings(store.clone(), url, watermark));
             chores.spawn_local(follower.run_polls());
         }
         let chores = chores.into();
@@ -171,18 +171,6 @@ async fn open_store(settings: &Settings) -> storage::Result<Store> {
         None if settings.durability.volatile => Store::in_memory()?,
         None => Store::open_directory(&settings.durability.directory)?,
     };
-    // Of nodes that start together, only the first may find the mark.
-    let lease = store.lease(LogId::CATALOG).await?;
-    let is_restored = store.get(BACKUP_MARK).await?.is_some();
-    if is_restored || !store.is_shared() {
-        start_new_epochs(&store).await?;
-    }
-    if is_restored {
-        start_after_backup(&store).await?;
-        tracing::info!(
-            "the data is a restored copy, so cursors from after it was made get a resync"
-        );
-    }
-    drop(lease);
+    restore::prepare(&store, None).await?;
     Ok(store)
 }

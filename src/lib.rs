@@ -30,6 +30,7 @@ mod namespaces;
 mod offload;
 mod problem;
 mod refresh;
+mod restore;
 mod storage;
 mod studio;
 

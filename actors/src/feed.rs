@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, ThreadId};
 
-use actix::{Actor, Addr};
+use actix::{Addr, AsyncContext, Context};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::feed_actor::{Answer, Command, FeedActor};
+use crate::feed_actor::{Answer, Command, FeedActor, Inheritance};
 use crate::history::{History, Source, Start};
 use crate::inbox::{Inbox, NeedsWake};
 use crate::relay::RelayHandle;
@@ -31,7 +31,7 @@ impl<T: Topic> Clone for Feed<T> {
 
 /// What the handle, the `FeedActor` and the relays all know.
 pub(crate) struct Identity {
-    pub name: Mutex<String>,
+    pub name: String,
     pub epoch: Epoch,
     pub counters: Arc<Counters>,
     pub closed: OnceLock<Closing>,
@@ -55,20 +55,40 @@ impl<T: Topic> Feed<T> {
     /// Outside an actix `System` or `Arbiter`. An actix-web worker is one.
     pub fn start(options: Options<T>) -> Self {
         let Options { name, settings, origin, log, counters } = options;
-        let Cursor { epoch, seq: head } = origin.head;
-        let identity =
-            Arc::new(Identity { name: name.into(), epoch, counters, closed: OnceLock::new() });
-        let inbox = Arc::new(Inbox::new());
+        let head = origin.head;
         let history = History::new(origin, settings.buffer_size, log);
-        let address = FeedActor::new(identity.clone(), inbox.clone(), settings, history).start();
-        Self(Arc::new(Shared {
-            identity,
-            address,
-            inbox,
+        Self::spawn(name, head, counters, std::future::ready(Some((settings, history))))
+    }
+
+    /// Commands wait in the actor's mailbox until `inheritance` gives it its state.
+    fn spawn(
+        name: String,
+        Cursor { epoch, seq: head }: Cursor,
+        counters: Arc<Counters>,
+        inheritance: impl Future<Output = Option<Inheritance<T>>> + 'static,
+    ) -> Self {
+        let identity = Arc::new(Identity { name, epoch, counters, closed: OnceLock::new() });
+        let (inbox, context) = (Arc::new(Inbox::new()), Context::new());
+        let feed = Self(Arc::new(Shared {
+            identity: identity.clone(),
+            address: context.address(),
+            inbox: inbox.clone(),
             head: Mutex::new(head),
             relays: Mutex::default(),
             seats_made: AtomicU64::new(0),
-        }))
+        }));
+        actix::spawn(async move {
+            match inheritance.await {
+                Some((settings, history)) => {
+                    context.into_future(FeedActor::new(identity, inbox, settings, history)).await;
+                }
+                None => {
+                    let _ = identity.closed.set(Closing::FAULTED);
+                    inbox.take();
+                }
+            }
+        });
+        feed
     }
 
     /// Publishes one committed transaction, and returns the position after it.
@@ -128,7 +148,11 @@ impl<T: Topic> Feed<T> {
     /// must be in an actix `System` or `Arbiter`.
     pub async fn subscribe(&self, request: Request<T>) -> Result<Subscription<T>, Closing> {
         let since = request.since.unwrap_or_else(|| self.head().into());
-        let start = if request.since.is_some() { Start::Since(since) } else { Start::Head };
+        let start = match request.since {
+            None => Start::Head,
+            Some(_) if request.filter.wants_commits() => Start::Within(since),
+            Some(_) => Start::Since(since),
+        };
         let (subscription, admission) =
             Subscription::open(self, request, start, Start::Since(since), false);
         admission.await.map_err(|_| self.why_gone())??;
@@ -147,9 +171,10 @@ impl<T: Topic> Feed<T> {
         let mut start = since.map_or(Start::Head, Start::Since);
         let (spans, through, limit) = loop {
             match self.ask(|answer| Command::Locate(start, answer)).await? {
-                (Source::Memory { spans, gap: None }, head) => break (spans, head, limit),
-                (Source::Memory { spans, gap: Some(_) }, head) => break (spans, head, usize::MAX),
-                (Source::Log { log, after }, head) => match log.read(after, head, filter).await {
+                (Source::Memory { spans, gap: None, .. }, head) => break (spans, head, limit),
+                (Source::Memory { spans, .. }, head) => break (spans, head, usize::MAX),
+                (Source::Log { log, after, .. }, head) => match log.read(after, head, filter).await
+                {
                     Ok(Some(page)) => break (Span::of(page.entries), page.through, limit),
                     Ok(None) => start = Start::Skipped(after, Gap::OutOfRange),
                     Err(error) => {
@@ -182,11 +207,26 @@ impl<T: Topic> Feed<T> {
         self.address().do_send(Command::Close);
     }
 
-    /// The feed goes on under another name. Its streams end as if it were dropped, and it takes
-    /// the new name's [`crate::Origin::ambiguous_through`].
-    pub fn rename(&self, name: String, ambiguous_through: Seq) {
-        *self.0.identity.name.lock() = name;
-        self.address().do_send(Command::Rename { ambiguous_through });
+    /// Closes this feed as dropped, and returns one that goes on with its epoch and buffer under
+    /// another name. So no stream or handle of the old name ever sees an event of the new one.
+    /// `ambiguous_through` is the new name's [`crate::Origin::ambiguous_through`].
+    ///
+    /// # Panics
+    ///
+    /// As [`Feed::start`].
+    #[must_use]
+    pub fn rename(&self, name: String, ambiguous_through: Seq) -> Self {
+        let head = self.0.head.lock();
+        let _ = self.0.identity.closed.set(Closing::DROPPED);
+        let (heir, inheritance) = oneshot::channel::<Inheritance<T>>();
+        self.address().do_send(Command::HandOver(heir));
+        let inheritance = async move {
+            let (settings, mut history) = inheritance.await.ok()?;
+            history.ambiguous_through = ambiguous_through;
+            Some((settings, history))
+        };
+        let head = Cursor { epoch: self.epoch(), seq: *head };
+        Self::spawn(name, head, self.0.identity.counters.clone(), inheritance)
     }
 
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.

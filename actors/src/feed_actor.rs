@@ -27,6 +27,9 @@ pub(crate) struct FeedActor<T: Topic> {
 
 pub(crate) type Answer<V> = oneshot::Sender<Result<V, Closing>>;
 
+/// What a `FeedActor` starts with.
+pub(crate) type Inheritance<T> = (Settings, History<T>);
+
 /// Answers go through channels of our own, since actix skips a handler whose caller has left.
 pub(crate) enum Command<T: Topic> {
     /// The inbox is no longer empty.
@@ -39,9 +42,8 @@ pub(crate) enum Command<T: Topic> {
     Locate(Start, Answer<(Source<T>, Seq)>),
     Report(Answer<Status<T>>),
     Configure(Settings),
-    Rename {
-        ambiguous_through: Seq,
-    },
+    /// The feed was renamed. It ends, and the feed of the new name takes over its history.
+    HandOver(oneshot::Sender<Inheritance<T>>),
     /// The namespace was dropped, or the server is shutting down.
     Close,
     #[cfg(feature = "fault-injection")]
@@ -86,9 +88,9 @@ impl<T: Topic> Handler<Command<T>> for FeedActor<T> {
             }
             Command::Report(answer) => drop(answer.send(Ok(self.status()))),
             Command::Configure(settings) => self.configure(settings),
-            Command::Rename { ambiguous_through } => {
-                self.history.ambiguous_through = ambiguous_through;
-                self.evict(0, Closing::DROPPED);
+            Command::HandOver(heir) => {
+                let _ = heir.send((self.settings, self.history.clone()));
+                context.stop();
             }
             Command::Close => context.stop(),
             #[cfg(feature = "fault-injection")]
@@ -155,16 +157,16 @@ impl<T: Topic> FeedActor<T> {
         let Ok(source) = self.locate(start) else { return };
         let head = self.history.head();
         match source {
-            Source::Log { log, after } => {
-                let reading =
-                    Reading { log, missing: after..head, keep_alive: self.settings.keep_alive };
+            Source::Log { log, after, ends_transaction } => {
+                let (missing, keep_alive) = (after..head, self.settings.keep_alive);
+                let reading = Reading { log, missing, ends_transaction, keep_alive };
                 link.hand_back(|link| Instruction::ReadLog { link, reading });
             }
-            Source::Memory { spans: replay, .. } => {
+            Source::Memory { spans: replay, opening, .. } => {
                 if !self.settings.enabled {
                     link.seat.close(Closing::DISABLED);
                 }
-                self.adopt(relay).send(RelayMessage::Attach { link, replay, head });
+                self.adopt(relay).send(RelayMessage::Attach { link, replay, opening, head });
             }
         }
     }

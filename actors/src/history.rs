@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::ring::Ring;
+use crate::run::Opening;
 use crate::segment::{Segment, Span};
 use crate::{Batch, Cursor, Entry, Epoch, Gap, Log, Origin, Seq, Since, Timestamp, Topic};
 
@@ -12,6 +13,8 @@ pub(crate) enum Start {
     Head,
     /// As the client sent it, and yet to be checked.
     Since(Since),
+    /// As `Since`, for a reader that must also be told where the transaction of its cursor ends.
+    Within(Since),
     /// It has every event up to here.
     After(Seq),
     /// It has every event up to here, and won't get those that follow.
@@ -21,13 +24,12 @@ pub(crate) enum Start {
 /// What a reader needs next.
 pub(crate) enum Source<T: Topic> {
     /// These events, which end at the head. They are a gap's resync if `gap` is set.
-    Memory {
-        spans: Vec<Span<T>>,
-        gap: Option<Gap>,
-    },
+    Memory { spans: Vec<Span<T>>, gap: Option<Gap>, opening: Opening },
     Log {
         log: Arc<dyn Log<T>>,
         after: Seq,
+        /// The reader must be told where the transaction of the event `after` ends.
+        ends_transaction: bool,
     },
 }
 
@@ -38,6 +40,18 @@ pub(crate) struct History<T: Topic> {
     last_void: Option<Entry<T::Event>>,
     ring: Ring<T>,
     log: Option<Arc<dyn Log<T>>>,
+}
+
+impl<T: Topic> Clone for History<T> {
+    fn clone(&self) -> Self {
+        Self {
+            earlier: self.earlier.clone(),
+            last_void: self.last_void.clone(),
+            ring: self.ring.clone(),
+            log: self.log.clone(),
+            ..*self
+        }
+    }
 }
 
 impl<T: Topic> History<T> {
@@ -71,22 +85,39 @@ impl<T: Topic> History<T> {
 
     pub fn locate(&self, start: Start) -> Source<T> {
         match start {
-            Start::Head => Source::Memory { spans: Vec::new(), gap: None },
-            Start::Since(since) => self.locate(self.check(since)),
-            Start::After(after) => match (self.ring.after(after), &self.log) {
-                (Some(spans), _) => Source::Memory { spans, gap: None },
-                (None, Some(log)) if self.log_floor().is_some_and(|floor| floor <= after) => {
-                    Source::Log { log: log.clone(), after }
+            Start::Head => self.after(self.head(), false),
+            Start::After(after) => self.after(after, false),
+            Start::Since(since) | Start::Within(since) => match self.check(since) {
+                Start::After(after) => {
+                    self.after(after, matches!(start, Start::Within(_)) && after > Seq(0))
                 }
-                (None, _) => self.locate(Start::Skipped(after, Gap::OutOfRange)),
+                skipped => self.locate(skipped),
             },
             Start::Skipped(after, gap) => {
-                let void = self.last_void.as_ref().filter(|void| void.seq > after);
+                // The rest of its transaction is skipped, so it must not end that transaction.
+                let void = (self.last_void.as_ref().filter(|void| void.seq > after))
+                    .map(|void| Entry::alone(void.seq, void.time, void.event.clone()));
                 let resync =
                     T::RESYNC.map(|make| Entry::alone(self.head(), Timestamp::now(), make(gap)));
-                let entries = void.cloned().into_iter().chain(resync).collect();
-                Source::Memory { spans: Span::of(entries), gap: Some(gap) }
+                let spans = Span::of(void.into_iter().chain(resync).collect());
+                Source::Memory { spans, gap: Some(gap), opening: Opening::AfterGap }
             }
+        }
+    }
+
+    fn after(&self, after: Seq, ends_transaction: bool) -> Source<T> {
+        match (self.ring.after(after), &self.log) {
+            (Some(spans), _) => {
+                let opening = match ends_transaction {
+                    true => Opening::InTransaction(self.ring.commit_of(after)),
+                    false => Opening::Continued,
+                };
+                Source::Memory { spans, gap: None, opening }
+            }
+            (None, Some(log)) if self.log_floor().is_some_and(|floor| floor <= after) => {
+                Source::Log { log: log.clone(), after, ends_transaction }
+            }
+            (None, _) => self.locate(Start::Skipped(after, Gap::OutOfRange)),
         }
     }
 

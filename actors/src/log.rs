@@ -14,7 +14,7 @@ pub trait Log<T: Topic>: Send + Sync {
     fn floor(&self, head: Seq) -> Option<Seq>;
 
     /// A page of bounded size that starts at `after` and ends no later than `head`. It may
-    /// leave out events that the filter rejects. `None` if those events are no longer stored.
+    /// leave out events that the filter rejects, unless that filter wants commit frames. `None` if those events are no longer stored.
     fn read<'a>(
         &'a self,
         after: Seq,

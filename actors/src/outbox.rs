@@ -89,7 +89,7 @@ impl<T: Topic> Outbox<T> {
 
     fn next_item(&mut self) -> Option<Output> {
         while let Some(Item::Events(run)) = self.items.front_mut() {
-            run.open_commit = run.open_commit.or(self.open_commit.take());
+            run.follow_on(self.open_commit.take());
             if let Some(piece) = run.next_piece(&self.seat.filter, self.epoch) {
                 self.position = self.position.max(Some(piece.last));
                 self.seat.progress.lock().backlog.sent(piece.events);

@@ -18,7 +18,7 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 use crate::feed::Identity;
 use crate::groups::{Groups, MemberId, Membership};
 use crate::inbox::InFlight;
-use crate::run::Run;
+use crate::run::{Opening, Run};
 use crate::seat::Link;
 use crate::segment::{SEGMENT_EVENTS, Segment, Span};
 use crate::status::add;
@@ -45,6 +45,7 @@ pub(crate) enum RelayMessage<T: Topic> {
     Attach {
         link: Link<T>,
         replay: Vec<Span<T>>,
+        opening: Opening,
         head: Seq,
     },
     Configure(Settings),
@@ -154,8 +155,8 @@ impl<T: Topic> Relay<T> {
             for message in messages.drain(..) {
                 match message {
                     RelayMessage::Publish(dispatch) => self.take_in(&dispatch).await,
-                    RelayMessage::Attach { link, replay, head } => {
-                        self.attach(link, replay, head);
+                    RelayMessage::Attach { link, replay, opening, head } => {
+                        self.attach(link, replay, opening, head);
                     }
                     RelayMessage::Configure(settings) => self.configure(settings),
                     RelayMessage::Sweep => self.sweep(),
@@ -187,14 +188,14 @@ impl<T: Topic> Relay<T> {
         self.head = dispatch.head;
     }
 
-    fn attach(&mut self, link: Link<T>, replay: Vec<Span<T>>, head: Seq) {
+    fn attach(&mut self, link: Link<T>, replay: Vec<Span<T>>, opening: Opening, head: Seq) {
         self.head = head;
         // Its `Leave` may have got here first.
         if !link.is_connected() {
             return;
         }
         let seat = link.seat.clone();
-        let replay = Run::new(Span::matching(replay, &*seat.filter), head);
+        let replay = Run::new(Span::matching(replay, &*seat.filter), head).with_opening(opening);
         add(&self.feed.counters.deliveries, replay.events);
         let mut progress = seat.progress.lock();
         progress.backlog.accept_replay(replay.events);
@@ -254,7 +255,7 @@ impl<T: Topic> Relay<T> {
         progress.overflows += 1;
         progress.detached_at = Some(after);
         tracing::warn!(
-            feed = ?*self.feed.name.lock(),
+            feed = ?self.feed.name,
             subscriber = link.seat.id,
             label = link.seat.label,
             queued = progress.backlog.queued(),

@@ -15,12 +15,28 @@ pub(crate) struct Ring<T: Topic> {
     /// Replay is exact for every position from `floor` to `head`.
     floor: Seq,
     head: Seq,
+    /// The end of the transaction of the newest event that has been let go.
+    last_commit_let_go: Seq,
+}
+
+impl<T: Topic> Clone for Ring<T> {
+    fn clone(&self) -> Self {
+        Self { segments: self.segments.clone(), ..*self }
+    }
 }
 
 impl<T: Topic> Ring<T> {
     pub fn new(head: Seq, capacity: usize) -> Self {
         let segments = VecDeque::new();
-        Self { segments, loose_segments: 0, loose_events: 0, capacity, floor: head, head }
+        Self {
+            segments,
+            loose_segments: 0,
+            loose_events: 0,
+            capacity,
+            floor: head,
+            head,
+            last_commit_let_go: head,
+        }
     }
 
     pub fn head(&self) -> Seq {
@@ -60,6 +76,16 @@ impl<T: Topic> Ring<T> {
         Some(spans)
     }
 
+    /// Where the transaction of an event ends. The event must be from `floor` to `head`.
+    pub fn commit_of(&self, seq: Seq) -> Seq {
+        let index = self.segments.partition_point(|segment| last_seq(segment) < seq);
+        let entries = self.segments.get(index).map_or(&[][..], |segment| &segment.entries);
+        match entries.binary_search_by_key(&seq, |entry| entry.seq) {
+            Ok(found) => entries[found].commit,
+            Err(_) => self.last_commit_let_go.max(seq),
+        }
+    }
+
     /// Joins small commits into one segment, which every replay can then send without copying.
     fn merge_loose(&mut self) {
         if self.loose_segments > 1 {
@@ -76,6 +102,7 @@ impl<T: Topic> Ring<T> {
         self.floor = self.floor.max(self.head.minus(self.capacity));
         let floor = self.floor;
         while let Some(oldest) = self.segments.pop_front_if(|segment| last_seq(segment) <= floor) {
+            self.last_commit_let_go = oldest.entries[oldest.entries.len() - 1].commit;
             if self.loose_segments > self.segments.len() {
                 self.loose_segments -= 1;
                 self.loose_events -= oldest.entries.len();

@@ -21,6 +21,17 @@ pub(crate) struct Piece {
     pub last: Seq,
 }
 
+/// What lies between a run and the events that its subscriber got before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Opening {
+    /// Nothing, so a transaction that the last run left open goes on in this one.
+    Continued,
+    /// A reconnect, with a cursor in the transaction that ends at this seq.
+    InTransaction(Seq),
+    /// A gap. A transaction that was left open has lost its rest, and gets no `commit` frame.
+    AfterGap,
+}
+
 /// Clones share the events, and each keeps its own place in them.
 pub(crate) struct Run<T: Topic> {
     /// How many events the run started with.
@@ -29,6 +40,7 @@ pub(crate) struct Run<T: Topic> {
     pub through: Seq,
     /// The seq of its last event.
     pub last: Seq,
+    opening: Opening,
     prepared: Option<Piece>,
     spans: Option<Arc<[Span<T>]>>,
     /// The next event: its span, and how far into that span it is.
@@ -50,7 +62,31 @@ impl<T: Topic> Run<T> {
         let events = spans.iter().map(|span| span.range.len()).sum();
         let last = spans.last().and_then(|span| span.entries().last()).map_or(through, |e| e.seq);
         let spans = (events > 0).then_some(spans);
-        Self { events, through, last, prepared: None, spans, span: 0, offset: 0, open_commit: None }
+        Self {
+            events,
+            through,
+            last,
+            opening: Opening::Continued,
+            prepared: None,
+            spans,
+            span: 0,
+            offset: 0,
+            open_commit: None,
+        }
+    }
+
+    pub fn with_opening(self, opening: Opening) -> Self {
+        Self { opening, ..self }
+    }
+
+    /// Takes over the transaction, if any, that the subscriber's previous run left open.
+    pub fn follow_on(&mut self, left_open: Option<Seq>) {
+        let inherited = match std::mem::replace(&mut self.opening, Opening::Continued) {
+            Opening::Continued => left_open,
+            Opening::InTransaction(commit) => Some(commit),
+            Opening::AfterGap => None,
+        };
+        self.open_commit = self.open_commit.or(inherited);
     }
 
     /// Renders the first piece now, so that clones share it. Most runs have no second.

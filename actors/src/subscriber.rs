@@ -18,7 +18,7 @@ use crate::feed_actor::{Command, FeedActor, Join};
 use crate::history::Start;
 use crate::outbox::{Item, Outbox};
 use crate::relay::RelayHandle;
-use crate::run::Run;
+use crate::run::{Opening, Run};
 use crate::seat::Link;
 use crate::segment::Span;
 use crate::{Closing, Gap, Log, Seq, Topic};
@@ -44,6 +44,8 @@ pub(crate) enum Instruction<T: Topic> {
 pub(crate) struct Reading<T: Topic> {
     pub log: Arc<dyn Log<T>>,
     pub missing: Range<Seq>,
+    /// The subscriber must be told where the transaction of its cursor ends.
+    pub ends_transaction: bool,
     pub keep_alive: Duration,
 }
 
@@ -122,11 +124,13 @@ impl<T: Topic> SubscriberActor<T> {
 /// Queues the next page of the log. On an error the link is dropped, which closes the stream.
 async fn read_page<T: Topic>(
     link: Link<T>,
-    Reading { log, missing, keep_alive }: Reading<T>,
+    Reading { log, missing, ends_transaction, keep_alive }: Reading<T>,
     outbox: Rc<RefCell<Outbox<T>>>,
 ) -> Option<(Link<T>, Start)> {
     link.seat.progress.lock().detached_at = Some(missing.start);
-    let page = match log.read(missing.start, missing.end, &link.seat.filter).await {
+    // Only the cursor's own event tells where its transaction ends.
+    let after = missing.start.minus(usize::from(ends_transaction));
+    let mut page = match log.read(after, missing.end, &link.seat.filter).await {
         Ok(Some(page)) => page,
         Ok(None) => return Some((link, Start::Skipped(missing.start, Gap::OutOfRange))),
         Err(error) => {
@@ -134,8 +138,10 @@ async fn read_page<T: Topic>(
             return None;
         }
     };
+    let seen = page.entries.extract_if(.., |entry| entry.seq <= missing.start).next();
+    let opening = seen.map_or(Opening::Continued, |seen| Opening::InTransaction(seen.commit));
     let spans = Span::matching(Span::of(page.entries), &*link.seat.filter);
-    let run = Run::new(spans, page.through);
+    let run = Run::new(spans, page.through).with_opening(opening);
     let is_silent = {
         let mut progress = link.seat.progress.lock();
         progress.backlog.accept_replay(run.events);

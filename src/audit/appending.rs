@@ -29,10 +29,10 @@ pub struct Appending {
 }
 
 /// Keep it until the statements have committed.
-pub enum Staged<'a> {
+pub enum Staged {
     Nothing,
     Rows,
-    Outbox(Staging<'a>),
+    Outbox(Staging),
 }
 
 /// What [`super::AuditLog::deliver`] has left to do after the commit.
@@ -48,13 +48,10 @@ impl Appending {
         Self { origin, time, timestamp: None, slices: Vec::new(), rows: Vec::new(), row_bytes: 0 }
     }
 
-    /// Adds an event of this server, and returns its id.
-    pub fn add_own(&mut self, id: Option<EventId>, content: Content) -> String {
-        let id = id.unwrap_or_else(EventId::generate);
+    /// The row for an event of this server.
+    pub fn own_row(&mut self, id: Option<EventId>, content: Content) -> NewRow {
         let timestamp = self.timestamp.get_or_insert_with(|| self.time.to_rfc3339());
-        let row = content.into_row(id.clone(), &self.origin, timestamp);
-        self.add(row);
-        id.0
+        content.into_row(id.unwrap_or_else(EventId::generate), &self.origin, timestamp)
     }
 
     pub fn add(&mut self, row: NewRow) {
@@ -68,12 +65,12 @@ impl Appending {
     }
 
     /// Adds to `statements` what commits the events. `owner` is the log whose events they are.
-    pub async fn stage<'a>(
+    pub async fn stage(
         self,
-        store: &'a Store,
+        store: &Store,
         owner: LogId,
         statements: &mut Vec<Statement>,
-    ) -> Result<Staged<'a>> {
+    ) -> Result<Staged> {
         if self.rows.is_empty() {
             return Ok(Staged::Nothing);
         }
@@ -90,7 +87,7 @@ impl Appending {
     }
 }
 
-impl Staged<'_> {
+impl Staged {
     pub fn committed(self) -> Appended {
         match self {
             Self::Nothing => Appended::Nothing,

@@ -86,8 +86,8 @@ pub struct NewEvent {
     target_type: Option<Label>,
     target_id: Option<Label>,
     details: Option<Details>,
-    /// Makes a retry safe: an event with a known id isn't stored again.
-    log_id: Option<EventId>,
+    /// Makes a retry safe: the same event with a known id isn't stored again.
+    pub log_id: Option<EventId>,
 }
 
 impl NewEvent {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 use utoipa::ToSchema;
 
 use crate::config::{self, ConfigError, Lane, check_name};
@@ -190,7 +191,7 @@ fn check_distinct<'a>(
     let mut seen = HashSet::new();
     for name in names {
         check_name(name).map_err(|cause| format!("{setting}: {cause}"))?;
-        if !seen.insert(name) {
+        if !seen.insert(String::from_iter(name.nfc())) {
             return Err(format!("{setting}: {name:?} is there twice; keep one"));
         }
     }

@@ -15,15 +15,16 @@ use uuid::Uuid;
 
 use super::appending::empty_outbox;
 use super::event::EventId;
+use super::repeats::IdsInUse;
 use super::topic::{PAGE_EVENTS, entry};
 use super::{Appended, Appending, Audit, Content, Lanes};
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::audit::{self, Selection, StoredRow};
-use crate::storage::images::Kind;
+use crate::storage::images::{Image, Kind};
 use crate::storage::logs::LogId;
-use crate::storage::{self, BACKUP_MARK, Statement, StorageError, Store};
+use crate::storage::{self, Lease, Statement, StorageError, Store};
 use crate::{config, limits};
 
 const ORIGIN_KEY: &str = "origin_instance_id";
@@ -34,7 +35,8 @@ const ADOPTION_PERIOD: Duration = Duration::from_secs(3);
 
 pub struct AuditLog {
     pub(super) store: Arc<Store>,
-    pub origin: Arc<str>,
+    origin: Mutex<Arc<str>>,
+    pub(super) ids_in_use: IdsInUse,
     lanes: ArcSwap<Lanes>,
     feed: Mutex<(Feed<Audit>, graphfeed_actors::Settings)>,
     pub counters: Arc<Counters>,
@@ -51,12 +53,13 @@ impl AuditLog {
         settings: &config::Audit,
         lanes: Lanes,
     ) -> storage::Result<Self> {
-        let origin = store.constant(ORIGIN_KEY, Uuid::new_v4().to_string()).await?.into();
+        let origin = read_origin(&store).await?;
         let (settings, counters) = (feed_settings(settings), Arc::default());
         let feed = start_feed(&store, store.audit_head().await?, settings, &counters);
         let log = Self {
             store,
-            origin,
+            origin: origin.into(),
+            ids_in_use: IdsInUse::default(),
             lanes: ArcSwap::from_pointee(lanes),
             feed: Mutex::new((feed, settings)),
             counters,
@@ -64,8 +67,27 @@ impl AuditLog {
             is_behind: Notify::new(),
             has_failed: false.into(),
         };
-        log.empty_outboxes(None).await?;
+        match log.empty_outboxes().await {
+            Err(StorageError::Full) => log.fall_behind(),
+            outcome => outcome?,
+        }
         Ok(log)
+    }
+
+    /// Forgets the events in memory, since the log in `reopened` may lack some of them. The
+    /// streams end, and their clients resume from that log.
+    pub async fn start_over(&self, reopened: &Store) -> storage::Result<()> {
+        let (origin, head) = (read_origin(reopened).await?, reopened.audit_head().await?);
+        *self.origin.lock() = origin;
+        let (feed, settings) = &mut *self.feed.lock();
+        feed.close(Closing::FAULTED);
+        *feed = start_feed(&self.store, head, *settings, &self.counters);
+        Ok(())
+    }
+
+    /// This server's `origin_instance_id`.
+    pub fn origin(&self) -> Arc<str> {
+        self.origin.lock().clone()
     }
 
     pub fn lanes(&self) -> Arc<Lanes> {
@@ -84,7 +106,7 @@ impl AuditLog {
     }
 
     pub fn begin(&self, time: Timestamp) -> Appending {
-        Appending::new(self.origin.clone(), time)
+        Appending::new(self.origin(), time)
     }
 
     /// Commits the events with the other statements, and sends them. A disconnect can't cancel it.
@@ -106,7 +128,7 @@ impl AuditLog {
 
     /// For events that have just committed.
     pub async fn seqs_of_own(&self, log_ids: &[String]) -> Result<Vec<Seq>> {
-        Ok(self.store.audit_seqs(&self.origin, log_ids).await.map_err(after_commit)?)
+        Ok(self.store.audit_seqs(&self.origin(), log_ids).await.map_err(after_commit)?)
     }
 
     /// Brings committed events to the log and the feed.
@@ -121,11 +143,21 @@ impl AuditLog {
         delivered.inspect_err(|_| self.fall_behind())
     }
 
-    /// Delivers what an earlier write to this log has left in an outbox, so that later events
-    /// can't overtake it. That write was another node's, or its delivery failed.
-    pub async fn deliver_pending(&self, log: LogId) -> storage::Result<()> {
-        let may_have_some = self.store.is_shared() || self.has_failed.load(Ordering::Acquire);
-        if may_have_some { self.empty_outboxes(Some(log)).await } else { Ok(()) }
+    /// The outboxes that earlier writes to this log have left, and that later events must not
+    /// overtake. Those writes were another node's, or their delivery failed.
+    pub async fn undelivered(&self, lease: &Lease, log: LogId) -> storage::Result<Vec<Image>> {
+        if !self.store.is_shared() && !self.has_failed.load(Ordering::Acquire) {
+            return Ok(Vec::new());
+        }
+        lease.store().images(Kind::Outbox, Some(log)).await
+    }
+
+    /// It commits, so the caller must hold no lease.
+    pub async fn deliver_outboxes(&self, outboxes: Vec<Image>) -> storage::Result<()> {
+        for outbox in outboxes {
+            empty_outbox(&self.store, &outbox, async || self.send_new().await).await?;
+        }
+        Ok(())
     }
 
     /// In a cluster: sends what other nodes have committed.
@@ -143,7 +175,7 @@ impl AuditLog {
             }
             tokio::time::sleep(RETRY).await;
             let _ = self
-                .empty_outboxes(None)
+                .empty_outboxes()
                 .await
                 .and(self.catch_up().await)
                 .inspect_err(|_| self.fall_behind());
@@ -190,11 +222,8 @@ impl AuditLog {
         self.is_behind.notify_one();
     }
 
-    async fn empty_outboxes(&self, owner: Option<LogId>) -> storage::Result<()> {
-        for outbox in self.store.images(Kind::Outbox, owner).await? {
-            empty_outbox(&self.store, &outbox, async || self.send_new().await).await?;
-        }
-        Ok(())
+    async fn empty_outboxes(&self) -> storage::Result<()> {
+        self.deliver_outboxes(self.store.images(Kind::Outbox, None).await?).await
     }
 
     async fn send_new(&self) -> storage::Result<()> {
@@ -213,9 +242,13 @@ impl AuditLog {
                 let mut batch = Batch::after(head);
                 rows.into_iter().for_each(|row| batch.push_entry(entry(row)));
                 self.feed().room().await;
-                self.running_feed().0.append(batch);
-                if is_last {
-                    return Ok(());
+                let (feed, _) = &*self.running_feed();
+                // Otherwise the log has started over meanwhile.
+                if feed.head().seq == head {
+                    feed.append(batch);
+                    if is_last {
+                        return Ok(());
+                    }
                 }
             }
         };
@@ -236,7 +269,7 @@ impl AuditLog {
 }
 
 /// The events are stored by now, so a plain failure would invite a retry that repeats them.
-fn after_commit(error: StorageError) -> StorageError {
+pub(super) fn after_commit(error: StorageError) -> StorageError {
     StorageError::InDoubt(error.to_string())
 }
 
@@ -261,14 +294,20 @@ fn feed_settings(settings: &config::Audit) -> graphfeed_actors::Settings {
     }
 }
 
-/// The original went on giving out seqs after the copy was made. So the copy takes a new identity,
-/// and jumps to the time in microseconds, which no log has reached by counting and which differs
-/// for each restore. An event in no lane holds the place.
-pub async fn start_after_backup(store: &Store) -> storage::Result<()> {
-    let (origin, now) = (Uuid::new_v4().to_string(), Timestamp::now());
+async fn read_origin(store: &Store) -> storage::Result<Arc<str>> {
+    Ok(store.constant(ORIGIN_KEY, Uuid::new_v4().to_string()).await?.into())
+}
+
+/// The statements after which the log's next seq is above `watermark`. An event in no lane holds
+/// the place. A copy also takes a new identity, since its original may still be running.
+pub async fn go_on_from(
+    store: &Store,
+    watermark: Seq,
+    is_copy: bool,
+) -> storage::Result<Vec<Statement>> {
+    let kept = store.get(ORIGIN_KEY).await?.filter(|_| !is_copy);
+    let origin = kept.unwrap_or_else(|| Uuid::new_v4().to_string());
     let content = Content { event_type: Text::new_static("log_restored"), ..Content::default() };
-    let row = content.into_row(EventId::generate(), &origin, &now.to_rfc3339());
-    let mut statements = vec![storage::put(ORIGIN_KEY, origin), storage::delete(BACKUP_MARK)];
-    statements.extend(audit::append_from(Seq(now.0 as u64 * 1000), vec![row]));
-    store.commit(statements).await.map(drop)
+    let row = content.into_row(EventId::generate(), &origin, &Timestamp::now().to_rfc3339());
+    Ok(audit::append_from(watermark, vec![row]).chain([storage::put(ORIGIN_KEY, origin)]).collect())
 }

@@ -8,12 +8,14 @@ mod event;
 mod lanes;
 mod log;
 mod peers;
+mod repeats;
 mod sync;
 mod topic;
 
 pub use appending::{Appended, Appending};
 pub use event::{Content, NewEvent, PeerEvent};
 pub use lanes::{Lanes, Profile};
-pub use log::{AuditLog, start_after_backup};
+pub use log::{AuditLog, go_on_from};
 pub use peers::Peers;
+pub use sync::peer_rows;
 pub use topic::{Audit, AuditFilter};

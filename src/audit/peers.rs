@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use graphfeed_actors::Timestamp;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tokio::task::JoinHandle;
 
-use super::{AuditLog, PeerEvent};
+use super::{AuditLog, PeerEvent, peer_rows};
 use crate::backoff::Backoff;
 use crate::config::Peer;
 use crate::json::{self, Items, Object};
@@ -80,11 +81,11 @@ async fn pull_page(peer: &Peer, log: &Arc<AuditLog>) -> anyhow::Result<bool> {
         request = request.bearer_auth(secret);
     }
     let reply = fetch::text(request).await?;
-    let parser = log.clone();
+    let mut events = log.begin(Timestamp::now());
     let (events, next) = offload(move || {
         let page: Page = json::parse(&reply)?;
-        let events = page.events.0.into_iter().map(|event| event.0);
-        Ok::<_, String>((parser.prepare_peer_events(events, None)?, page.bookmark))
+        peer_rows(page.events.0, None)?.into_iter().for_each(|row| events.add(row));
+        Ok::<_, String>((events, page.bookmark))
     })
     .await
     .map_err(|cause| anyhow!(cause))

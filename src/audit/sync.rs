@@ -1,30 +1,26 @@
 //! What this server does for a peer that pushes or pulls.
 
-use std::sync::Arc;
-
+use graphfeed_actors::Seq;
 use graphfeed_actors::graph::Text;
-use graphfeed_actors::{Seq, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::{Appending, AuditFilter, AuditLog, PeerEvent};
+use super::{AuditFilter, AuditLog, PeerEvent};
+use crate::json::Object;
 use crate::problem::{Problem, Result};
-use crate::storage::audit::{Selection, StoredRow};
+use crate::storage::audit::{NewRow, Selection, StoredRow};
+
+/// `credential` is that of the peer, if it brought the events itself.
+pub fn peer_rows(
+    events: Vec<Object<PeerEvent>>,
+    credential: Option<&Text>,
+) -> Result<Vec<NewRow>, String> {
+    let row = |(index, Object(event)): (usize, Object<PeerEvent>)| {
+        event.into_row(credential).map_err(|cause| format!("[{index}]: {cause}"))
+    };
+    events.into_iter().enumerate().map(row).collect()
+}
 
 impl AuditLog {
-    /// `credential` is that of the peer, if it brought the events itself.
-    pub fn prepare_peer_events(
-        self: &Arc<Self>,
-        events: impl IntoIterator<Item = PeerEvent>,
-        credential: Option<&Text>,
-    ) -> Result<Appending, String> {
-        let mut appending = self.begin(Timestamp::now());
-        for (index, event) in events.into_iter().enumerate() {
-            appending
-                .add(event.into_row(credential).map_err(|cause| format!("[{index}]: {cause}"))?);
-        }
-        Ok(appending)
-    }
-
     /// The events after a bookmark, and the next bookmark.
     pub async fn pull(
         &self,

@@ -4,6 +4,7 @@
 //! anyway, so a lost message costs time and never an event.
 
 mod news;
+mod reopening;
 
 use std::sync::Arc;
 use std::time::Duration;

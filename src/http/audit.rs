@@ -13,7 +13,7 @@ use super::call::Call;
 use super::query::{Query, page_size};
 use super::reply::{self, Reply};
 use super::sse;
-use crate::audit::{Audit, AuditFilter, Content, NewEvent, PeerEvent, Profile};
+use crate::audit::{Audit, AuditFilter, Content, NewEvent, PeerEvent, Profile, peer_rows};
 use crate::json::{Items, Object};
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
@@ -49,8 +49,9 @@ pub async fn append(call: &mut Call) -> Reply {
     let Items::<Object<NewEvent>>(events) = call.json().await?;
     let (mut appending, credential) =
         (call.app.audit.begin(Timestamp::now()), call.caller.credential());
+    let has_chosen_ids = events.iter().any(|Object(event)| event.log_id.is_some());
     let prepared = offload_if(call.body.is_large(), move || {
-        let mut log_ids = Vec::with_capacity(events.len());
+        let (mut log_ids, mut to_check) = (Vec::with_capacity(events.len()), Vec::new());
         for Object(event) in events {
             let lane_uuid = match &event.lane {
                 Some(None) => None,
@@ -60,15 +61,18 @@ pub async fn append(call: &mut Call) -> Reply {
             };
             let (log_id, content) = event.split();
             let (actor_profile, credential) = (Some(Text::new(&profile.name)), credential.clone());
-            log_ids.push(
-                appending
-                    .add_own(log_id, Content { lane_uuid, actor_profile, credential, ..content }),
-            );
+            let row = appending
+                .own_row(log_id, Content { lane_uuid, actor_profile, credential, ..content });
+            log_ids.push(row.log_id.clone());
+            if has_chosen_ids { to_check.push(row) } else { appending.add(row) }
         }
-        Result::<_>::Ok((appending, log_ids))
+        Result::<_>::Ok((appending, to_check, log_ids))
     });
-    let (appending, log_ids) = prepared.await?;
-    call.app.audit.commit(appending, Vec::new()).await?;
+    let (appending, to_check, log_ids) = prepared.await?;
+    match has_chosen_ids {
+        true => call.app.audit.commit_once(to_check).await?,
+        false => call.app.audit.commit(appending, Vec::new()).await?,
+    }
     let seqs = call.app.audit.seqs_of_own(&log_ids).await?;
     let receipts =
         log_ids.into_iter().zip(seqs).map(|(log_id, seq)| Receipt { log_id, seq: seq.0 });
@@ -121,16 +125,14 @@ pub struct Pushed {
 pub async fn push(call: &mut Call) -> Reply {
     let profile = profile_of(call)?;
     let Items::<Object<PeerEvent>>(events) = call.json().await?;
-    let (log, credential, received) =
-        (call.app.audit.clone(), call.caller.credential(), events.len());
-    let appending = offload_if(call.body.is_large(), move || {
+    let (credential, received) = (call.caller.credential(), events.len());
+    let rows = offload_if(call.body.is_large(), move || {
         for Object(event) in &events {
             profile.check_writes(event.lane_uuid.as_ref().map(|lane| lane.0.as_str()))?;
         }
-        let events = events.into_iter().map(|event| event.0);
-        log.prepare_peer_events(events, credential.as_ref()).map_err(Problem::invalid)
+        peer_rows(events, credential.as_ref()).map_err(Problem::invalid)
     });
-    call.app.audit.commit(appending.await?, Vec::new()).await?;
+    call.app.audit.commit_once(rows.await?).await?;
     reply::ok(&Pushed { received })
 }
 

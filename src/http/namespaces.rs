@@ -9,7 +9,9 @@ use super::call::Call;
 use super::reply::{self, Reply};
 use crate::access::Need;
 use crate::json::Object;
-use crate::namespaces::{AuditLane, Creation, Definition, FeedOverrides, Namespace, Patch, Source};
+use crate::namespaces::{
+    Admin, AuditLane, Creation, Definition, FeedOverrides, Namespace, Patch, Source,
+};
 use crate::problem::Result;
 
 #[derive(Serialize, ToSchema)]
@@ -93,13 +95,17 @@ pub async fn patch(call: &mut Call) -> Reply {
     }
     let new_name = patch.name.clone().unwrap_or_else(|| call.name.to_string());
     call.caller.check(call.need, &new_name)?;
-    call.app.catalog.patch(call.name.to_string(), patch).await?;
+    call.app.catalog.patch(call.name.to_string(), patch, admin(call)).await?;
     summary(StatusCode::OK, &new_name, call).await
 }
 
 pub async fn remove(call: &mut Call) -> Reply {
-    call.app.catalog.remove(call.name.to_string()).await?;
+    call.app.catalog.remove(call.name.to_string(), admin(call)).await?;
     reply::done()
+}
+
+fn admin(call: &Call) -> Admin {
+    if call.caller.check(Need::Operator, "").is_ok() { Admin::Operator } else { Admin::Tenant }
 }
 
 async fn summary(status: StatusCode, name: &str, call: &mut Call) -> Reply {

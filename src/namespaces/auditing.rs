@@ -48,7 +48,8 @@ pub fn add(
             details: Some(Value::of(&details)),
             ..Content::default()
         };
-        audit.add_own(None, content);
+        let row = audit.own_row(None, content);
+        audit.add(row);
     }
 }
 

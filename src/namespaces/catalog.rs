@@ -7,24 +7,30 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use dashmap::DashMap;
-use graphfeed_actors::{Closing, Seq};
+use graphfeed_actors::Closing;
+use tokio::sync::Semaphore;
 
 use super::epochs::Epochs;
+use super::names::{Admin, Spellings, give_up_name};
 use super::{Context, Definition, Namespace, Patch};
 use crate::config::check_name;
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
-use crate::storage::catalog::{Edit, Entry};
+use crate::storage::catalog::Edit;
 use crate::storage::logs::LogId;
-use crate::storage::{StorageError, encode};
+use crate::storage::{Lease, StorageError, encode};
 
 pub const DEFAULT_NAMESPACE: &str = "default";
+/// In a cluster each holds a connection while it waits for its locks.
+const CHANGES_AT_ONCE: usize = 4;
 
 pub struct Catalog {
     pub(super) context: Arc<Context>,
     pub(super) by_name: DashMap<String, Arc<Namespace>, foldhash::fast::RandomState>,
     pub(super) by_log: DashMap<LogId, Arc<Namespace>>,
+    pub(super) spellings: Spellings,
+    turns_to_change: Semaphore,
     /// The version that memory reflects.
     pub(super) version: AtomicUsize,
     /// The last try to read a change failed.
@@ -40,12 +46,14 @@ impl Catalog {
             context,
             by_name: DashMap::default(),
             by_log: DashMap::default(),
+            spellings: Spellings::default(),
+            turns_to_change: Semaphore::new(CHANGES_AT_ONCE),
             version: 0.into(),
             may_be_stale: false.into(),
             changing: tokio::sync::Mutex::default(),
             refreshing: Refresh::default(),
         });
-        catalog.read_changes().await?;
+        catalog.read_changes(&catalog.context.store).await?;
         if !catalog.by_name.contains_key(DEFAULT_NAMESPACE) {
             let created = catalog
                 .create(Definition { name: DEFAULT_NAMESPACE.into(), ..Definition::default() })
@@ -81,42 +89,50 @@ impl Catalog {
         self.by_name.iter().map(|namespace| namespace.clone()).collect()
     }
 
-    pub async fn create(self: &Arc<Self>, mut definition: Definition) -> Result<()> {
-        self.change(None, async move |catalog, edit| {
-            definition.ambiguous_through = catalog.claim_name(&definition.name).await?;
+    pub async fn create(self: &Arc<Self>, definition: Definition) -> Result<()> {
+        self.change(None, async move |catalog, lease, edit| {
+            let legacy = catalog.claim_name(lease.store(), &definition.name, None, edit).await?;
             let limit = catalog.context.settings.borrow().namespaces.max_namespaces;
             if catalog.by_name.len() >= limit.get() as usize {
                 let detail =
                     format!("There are {limit} namespaces, as many as MaxNamespaces allows.");
                 return Err(Problem::past_limit(detail));
             }
-            let (definition, epochs) = (to_json(&definition), encode(&Epochs::first()));
-            edit.create(Entry { log: LogId::random(), definition, epochs });
+            let settings = definition.operator_settings().or(legacy.settings);
+            let definition = Definition {
+                ambiguous_through: legacy.ambiguous_through,
+                ..definition.with(settings)
+            };
+            edit.create(LogId::random(), definition.to_json(), encode(&Epochs::first()));
             Ok(())
         })
         .await
     }
 
-    pub async fn patch(self: &Arc<Self>, name: String, patch: Patch) -> Result<()> {
-        self.change(Some(name.clone()), async move |catalog, edit| {
+    pub async fn patch(self: &Arc<Self>, name: String, patch: Patch, admin: Admin) -> Result<()> {
+        self.change(Some(name.clone()), async move |catalog, lease, edit| {
             let namespace = catalog.existing(&name)?;
-            let mut definition =
-                namespace.definition().patched(patch, &catalog.context.audit.lanes())?;
-            if definition.name != name {
-                give_up_name(&namespace, edit).await?;
-                definition.ambiguous_through = catalog.claim_name(&definition.name).await?;
+            let mut definition = Definition::clone(&namespace.definition());
+            if let Some(new_name) = patch.name.as_ref().filter(|new_name| **new_name != name) {
+                give_up_name(lease.store(), &namespace, admin, edit).await?;
+                let legacy = catalog.claim_name(lease.store(), new_name, Some(&name), edit).await?;
+                let settings = legacy.settings.or(definition.operator_settings());
+                definition = definition.with(settings);
+                definition.ambiguous_through = legacy.ambiguous_through;
             }
-            edit.redefine(namespace.log, to_json(&definition));
+            let definition = definition.patched(patch, &catalog.context.audit.lanes())?;
+            edit.redefine(namespace.log, definition.to_json());
             Ok(())
         })
         .await
     }
 
-    pub async fn remove(self: &Arc<Self>, name: String) -> Result<()> {
-        self.change(Some(name.clone()), async move |catalog, edit| {
+    pub async fn remove(self: &Arc<Self>, name: String, admin: Admin) -> Result<()> {
+        self.change(Some(name.clone()), async move |catalog, lease, edit| {
             let namespace = catalog.existing(&name)?;
+            lease.frees_space();
             edit.remove(namespace.log);
-            give_up_name(&namespace, edit).await
+            give_up_name(lease.store(), &namespace, admin, edit).await
         })
         .await
     }
@@ -133,67 +149,43 @@ impl Catalog {
     }
 
     /// Stores and applies the edit that `plan` makes, in a task that a disconnect can't cancel.
-    /// No write to the `subject` namespace is under way meanwhile.
+    /// It holds the `subject` namespace's turn and lease as a write would, and so takes its place
+    /// in the order of that namespace's writes.
     async fn change(
         self: &Arc<Self>,
         subject: Option<String>,
-        plan: impl AsyncFnOnce(&Self, &mut Edit) -> Result<()> + 'static,
+        plan: impl AsyncFnOnce(&Self, &mut Lease, &mut Edit) -> Result<()> + 'static,
     ) -> Result<()> {
         self.refresh().await?;
         let catalog = self.clone();
         uncancelled("change", async move {
+            let store = &catalog.context.store;
             // The turn comes first, so that waiting out an import holds up no other change.
-            let subject = subject.map(|name| catalog.existing(&name).map(|found| (name, found)));
-            let subject = subject.transpose()?;
+            let subject = subject.map(|name| catalog.existing(&name)).transpose()?;
             let _turn = match &subject {
-                Some((_, namespace)) => Some(namespace.turn.lock().await),
+                Some(namespace) => Some(namespace.turn.lock().await),
                 None => None,
             };
+            let _turn_to_change = catalog.turns_to_change.acquire().await;
+            let mut lease =
+                store.lease(subject.as_ref().map_or(LogId::CATALOG, |it| it.log)).await?;
+            lease.extend_to_catalog().await?;
             let _changing = catalog.changing.lock().await;
-            let lease = catalog.context.store.lease(LogId::CATALOG).await?;
-            catalog.read_changes().await?;
-            if let Some((name, namespace)) = &subject
-                && !Arc::ptr_eq(&catalog.existing(name)?, namespace)
+            catalog.read_changes(lease.store()).await?;
+            if let Some(namespace) = subject.as_ref().filter(|namespace| namespace.state().is_err())
             {
-                return Err(not_found(name));
+                return Err(not_found(&namespace.definition().name));
             }
             let mut edit = Edit::after(catalog.version.load(Ordering::Acquire));
-            plan(&catalog, &mut edit).await?;
+            plan(&catalog, &mut lease, &mut edit).await?;
             lease.commit(edit.statements).await?;
-            Ok(catalog.read_changes().await?)
+            catalog.read_changes(store).await.map_err(|error| {
+                subject.iter().for_each(|it| it.is_entry_in_doubt.store(true, Ordering::Release));
+                StorageError::InDoubt(error.to_string()).into()
+            })
         })
         .await
     }
-
-    /// Returns the highest seq that the name's earlier bearers gave out.
-    async fn claim_name(&self, name: &str) -> Result<Seq> {
-        check_name(name).map_err(Problem::invalid)?;
-        if self.by_name.contains_key(name) {
-            return Err(Problem::conflict(format!("The namespace {name:?} exists already.")));
-        }
-        Ok(self.context.store.dropped_name(name).await?.unwrap_or_default())
-    }
-}
-
-async fn give_up_name(namespace: &Namespace, edit: &mut Edit) -> Result<()> {
-    let definition = namespace.definition();
-    if definition.name == DEFAULT_NAMESPACE {
-        return Err(Problem::conflict("The namespace `default` can't be dropped or renamed."));
-    }
-    // The log is ahead if other nodes write to it, and memory is if commits skip the log.
-    let stored = namespace.context.store.head(namespace.log).await?.map(|head| head.point.seq);
-    let highest = namespace
-        .view()?
-        .cursor
-        .seq
-        .max(stored.unwrap_or_default())
-        .max(definition.ambiguous_through);
-    edit.give_up_name(&definition.name, highest);
-    Ok(())
-}
-
-fn to_json(definition: &Definition) -> String {
-    serde_json::json!(definition).to_string()
 }
 
 fn not_found(name: &str) -> Problem {

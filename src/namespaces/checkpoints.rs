@@ -41,14 +41,18 @@ impl Namespace {
     /// Writes go on meanwhile.
     pub async fn save(&self) -> Result<Checkpoint> {
         let limit = limits::CHECKPOINTS_PER_NAMESPACE;
-        if self.saved_images().await?.len() >= limit {
-            let detail =
-                format!("A namespace keeps at most {limit} checkpoints. Delete one first.");
-            return Err(Problem::past_limit(detail));
+        if self.saved_images().await?.len() < limit {
+            self.refresh().await?;
+            let state = self.state()?;
+            let position = state.marks.head.position;
+            let staging = image::stage(&self.context.store, self.log, state).await?;
+            // Other saves may have finished meanwhile.
+            if staging.complete_below(limit, Kind::Checkpoint, position).await? {
+                return Checkpoint::of(staging.image());
+            }
         }
-        self.refresh().await?;
-        let store = &self.context.store;
-        Checkpoint::of(&image::write(store, self.log, Kind::Checkpoint, self.state()?).await?)
+        let detail = format!("A namespace keeps at most {limit} checkpoints. Delete one first.");
+        Err(Problem::past_limit(detail))
     }
 
     /// Oldest first.

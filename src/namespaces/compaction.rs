@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::{Namespace, State, image};
-use crate::storage::Result;
 use crate::storage::images::Kind;
 use crate::storage::logs::Point;
+use crate::storage::{Result, Store};
 
 /// The log of a small graph may cost this much on top, so that it isn't rewritten all the time.
 const SLACK: usize = 256 << 10;
@@ -57,7 +57,13 @@ impl Namespace {
         let store = &self.context.store;
         let (head, saved) =
             (state.marks.head, state.replay_cost.saturating_sub(state.graph.weight()));
-        image::write(store, self.log, Kind::Snapshot, state).await?;
+        // A small snapshot replaces a far larger log, so it may be written on a full disk.
+        let writer =
+            if state.graph.weight() < SLACK { store.freeing_space() } else { Store::clone(store) };
+        image::stage(&writer, self.log, state)
+            .await?
+            .complete(Kind::Snapshot, head.position)
+            .await?;
         self.compaction.saved.store(saved, Ordering::Relaxed);
 
         if !store.is_shared() {
@@ -76,11 +82,12 @@ impl Namespace {
     async fn prune(&self, snapshot: Point) -> Result<()> {
         let through = Point { seq: snapshot.seq.minus(self.history.length()), ..snapshot };
         self.history.note_pruned(through.seq);
-        self.context.store.prune(self.log, through).await?;
-        if through == snapshot {
-            Ok(())
-        } else {
-            self.context.store.prune_eventless(self.log, snapshot).await
-        }
+        let store = self.context.store.freeing_space();
+        // In a cluster this takes the row lock, and the turn keeps it to one waiter on this node.
+        let turn = if store.is_shared() { Some(self.turn.lock().await) } else { None };
+        store.raise_floor(self.log, through.seq).await?;
+        drop(turn);
+        store.prune(self.log, through).await?;
+        if through == snapshot { Ok(()) } else { store.prune_eventless(self.log, snapshot).await }
     }
 }

@@ -1,6 +1,7 @@
 //! What the catalog knows of a namespace, and the requests that set it.
 
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use graphfeed_actors::Seq;
@@ -11,6 +12,7 @@ use crate::audit::Lanes;
 use crate::config::ChangeFeed;
 use crate::json::{Object, present};
 use crate::problem::{Problem, Result};
+use crate::storage::StorageError;
 
 /// Stored as JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +24,17 @@ pub struct Definition {
     pub feed: FeedOverrides,
     /// The highest seq that an earlier namespace gave out under this name.
     pub ambiguous_through: Seq,
+    /// For each restore, the seqs that the commits which it lost may have had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_seqs: Vec<RangeInclusive<Seq>>,
+}
+
+/// What only an operator may set. It stays with a name that a lesser admin gives up.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OperatorSettings {
+    audit_lane: Option<AuditLane>,
+    feed: FeedOverrides,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +63,7 @@ pub enum Source {
 }
 
 /// One tenant's values for the settings in `[ChangeFeed]`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FeedOverrides {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +82,17 @@ pub struct FeedOverrides {
 }
 
 impl FeedOverrides {
+    /// Takes from `other` the values that aren't set here.
+    fn or(self, other: Self) -> Self {
+        Self {
+            enabled: self.enabled.or(other.enabled),
+            buffer_size: self.buffer_size.or(other.buffer_size),
+            subscriber_queue_size: self.subscriber_queue_size.or(other.subscriber_queue_size),
+            max_subscribers: self.max_subscribers.or(other.max_subscribers),
+            history_events: self.history_events.or(other.history_events),
+        }
+    }
+
     /// The feed's settings, and how many events of history it has.
     pub fn over(&self, all: &ChangeFeed) -> (graphfeed_actors::Settings, usize) {
         let count = |own: Option<NonZeroU32>, all: NonZeroU32| own.unwrap_or(all).get() as usize;
@@ -105,7 +129,35 @@ pub struct Patch {
     pub feed: Option<Option<serde_json::Map<String, serde_json::Value>>>,
 }
 
+impl OperatorSettings {
+    /// Takes from `other` the settings that aren't set here.
+    pub fn or(self, other: Self) -> Self {
+        Self { audit_lane: self.audit_lane.or(other.audit_lane), feed: self.feed.or(other.feed) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.audit_lane.is_none() && self.feed == FeedOverrides::default()
+    }
+}
+
 impl Definition {
+    pub fn parse(json: &str) -> Result<Self, StorageError> {
+        serde_json::from_str(json)
+            .map_err(|error| StorageError::Damaged(format!("a namespace's entry: {error}")))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    pub fn operator_settings(&self) -> OperatorSettings {
+        OperatorSettings { audit_lane: self.audit_lane.clone(), feed: self.feed }
+    }
+
+    pub fn with(self, OperatorSettings { audit_lane, feed }: OperatorSettings) -> Self {
+        Self { audit_lane, feed, ..self }
+    }
+
     pub fn patched(&self, patch: Patch, lanes: &Lanes) -> Result<Self> {
         let feed = match patch.feed {
             None => self.feed,
@@ -125,7 +177,7 @@ impl Definition {
             name: patch.name.unwrap_or_else(|| self.name.clone()),
             audit_lane,
             feed,
-            ..*self
+            ..self.clone()
         })
     }
 

@@ -56,7 +56,7 @@ pub fn run(
                 Mutation::Announce(Change::Resync(reason)) => Some(reason),
                 _ => None,
             }));
-            let after = state.marks.head.seq;
+            let after = state.marks.head.seq.max(write.skipped_seqs());
             let commit = after.plus(steps.iter().filter(|step| step.is_announced).count());
             let part = Part { after, commit, time, steps: steps.into() };
             state.graph = graph;

@@ -6,7 +6,7 @@ use super::record::RECORD_WEIGHT;
 use super::state::{Marks, State};
 use crate::graph::Mutation;
 use crate::offload::{Bulky, offload};
-use crate::storage::images::{Image, Kind};
+use crate::storage::images::{Image, Staging};
 use crate::storage::logs::LogId;
 use crate::storage::{Result, Store, decode, encode};
 
@@ -17,7 +17,8 @@ pub struct Header {
     pub edges: usize,
 }
 
-pub async fn write(store: &Store, owner: LogId, kind: Kind, state: State) -> Result<Image> {
+/// The image appears once the staging is completed.
+pub async fn stage(store: &Store, owner: LogId, state: State) -> Result<Staging> {
     let state = Bulky::new(state);
     let (vertices, edges) = (state.graph.vertex_count(), state.graph.edge_count());
     let header = Header { marks: state.marks.clone(), vertices, edges };
@@ -28,7 +29,7 @@ pub async fn write(store: &Store, owner: LogId, kind: Kind, state: State) -> Res
         (body, mutations) = offload(move || (next_body(&mut mutations), mutations)).await;
         match body {
             Some(body) => staging.add(body).await?,
-            None => return staging.complete(kind, state.marks.head.position).await,
+            None => return Ok(staging),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod analytics;
 mod auditing;
+mod bare_seqs;
 mod catalog;
 mod checkpoints;
 mod compaction;
@@ -16,6 +17,7 @@ mod group;
 mod history;
 mod image;
 mod loading;
+mod names;
 mod namespace;
 mod record;
 mod state;
@@ -28,7 +30,8 @@ pub use catalog::{Catalog, DEFAULT_NAMESPACE};
 pub use checkpoints::Checkpoint;
 pub use definition::{AuditLane, Creation, Definition, FeedOverrides, Patch, Source};
 use graphfeed_actors::Counters;
-pub use loading::start_new_epochs;
+pub use loading::new_epochs;
+pub use names::Admin;
 pub use namespace::Namespace;
 pub use state::State;
 use tokio::sync::watch;

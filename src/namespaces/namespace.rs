@@ -1,11 +1,14 @@
 //! One namespace: its committed state, and the feed that is in step with it.
+//!
+//! A [`Namespace`] has one name for its whole life. A rename ends it as a drop would, and hands its
+//! state to another. So whoever found it under the old name can neither see nor make a later write.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
 use graphfeed_actors::graph::GraphFeed;
-use graphfeed_actors::{Closing, Cursor, Options, Origin};
+use graphfeed_actors::{Closing, Cursor, Epoch, Options, Origin};
 use parking_lot::Mutex;
 
 use super::compaction::Compaction;
@@ -29,15 +32,21 @@ pub struct Namespace {
     pub(super) queue: Mutex<Queue>,
     /// Held by whoever moves the state on, from reading it to publishing the next.
     pub(super) turn: tokio::sync::Mutex<()>,
-    pub(super) compaction: Compaction,
+    pub(super) compaction: Arc<Compaction>,
+    /// The epoch that the catalog had for it when its state was read.
+    pub(super) stored_epoch: Epoch,
+    /// A change to its catalog entry may be stored that memory doesn't reflect.
+    pub(super) is_entry_in_doubt: AtomicBool,
     pub(super) refreshing: Refresh<Problem>,
     definition: ArcSwap<Definition>,
     committed: Mutex<Committed>,
 }
 
 struct Committed {
-    /// `None` once the namespace is dropped.
-    state: Option<State>,
+    /// Once the namespace has ended, the reason.
+    state: Result<State, Closing>,
+    /// The version of the catalog entry that the definition is from.
+    entry_version: usize,
     epochs: Epochs,
     /// Started on first use, on the worker that needs it, so an idle namespace has no actor.
     feed: Option<GraphFeed>,
@@ -68,7 +77,7 @@ impl Namespace {
         context: Arc<Context>,
         log: LogId,
         head: Head,
-        definition: Definition,
+        (entry_version, definition): (usize, Definition),
         epochs: Epochs,
         state: State,
     ) -> Arc<Self> {
@@ -78,13 +87,53 @@ impl Namespace {
             log,
             queue: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
-            compaction: Compaction::default(),
+            compaction: Arc::default(),
+            stored_epoch: epochs.current,
+            is_entry_in_doubt: false.into(),
             refreshing: Refresh::default(),
             definition: ArcSwap::from_pointee(definition),
-            committed: Mutex::new(Committed { state: Some(state), epochs, feed: None }),
+            committed: Mutex::new(Committed {
+                state: Ok(state),
+                entry_version,
+                epochs,
+                feed: None,
+            }),
         });
         namespace.apply_settings();
         namespace
+    }
+
+    /// Ends this namespace, and returns the one that has its state and buffer under the new name.
+    pub(super) fn rename(&self, entry_version: usize, definition: Definition) -> Arc<Self> {
+        let mut old = self.committed.lock();
+        self.retire_faulted_feed(&mut old);
+        let rename =
+            |feed: GraphFeed| feed.rename(definition.name.clone(), definition.ambiguous_through);
+        let committed = Committed {
+            state: std::mem::replace(&mut old.state, Err(Closing::DROPPED)),
+            entry_version,
+            epochs: old.epochs.clone(),
+            feed: old.feed.take().filter(|feed| feed.closed().is_none()).map(rename),
+        };
+        let renamed = Arc::new(Self {
+            context: self.context.clone(),
+            log: self.log,
+            history: self.history.clone(),
+            queue: Mutex::default(),
+            turn: tokio::sync::Mutex::default(),
+            compaction: self.compaction.clone(),
+            stored_epoch: self.stored_epoch,
+            is_entry_in_doubt: false.into(),
+            refreshing: Refresh::default(),
+            definition: ArcSwap::from_pointee(definition),
+            committed: Mutex::new(committed),
+        });
+        renamed.apply_settings();
+        renamed
+    }
+
+    pub(super) fn entry_version(&self) -> usize {
+        self.committed.lock().entry_version
     }
 
     pub fn definition(&self) -> Arc<Definition> {
@@ -94,7 +143,7 @@ impl Namespace {
     pub fn view(&self) -> Result<View> {
         let mut committed = self.committed.lock();
         self.retire_faulted_feed(&mut committed);
-        let state = committed.state.as_ref().ok_or(Closing::DROPPED)?;
+        let state = committed.state.as_ref().map_err(|closing| *closing)?;
         let cursor = Cursor { epoch: committed.epochs.current, seq: state.marks.head.seq };
         Ok(View { graph: state.graph.clone(), cursor })
     }
@@ -103,49 +152,52 @@ impl Namespace {
         self.running_feed(&mut self.committed.lock()).cloned()
     }
 
-    pub async fn vet(
-        self: &Arc<Self>,
-        since: Option<graphfeed_actors::Since>,
-    ) -> Option<graphfeed_actors::Since> {
-        since
-    }
-
     /// The feed, if anyone has used it yet.
     pub fn started_feed(&self) -> Option<GraphFeed> {
         self.committed.lock().feed.clone()
     }
 
     pub(super) fn state(&self) -> Result<State> {
-        Ok(self.committed.lock().state.clone().ok_or(Closing::DROPPED)?)
+        Ok(self.committed.lock().state.clone()?)
     }
 
     /// Shows stored commits to reads and to the feed. It is one step, so whoever has seen an
     /// event reads a graph that reflects it, and every cursor handed out is one the feed knows.
-    pub(super) fn publish(&self, state: State, events: Events) -> Result<Cursor> {
+    ///
+    /// If the namespace has ended meanwhile, the commits stand, and it only returns their cursor.
+    pub(super) fn publish(&self, state: State, events: Events) -> Cursor {
         let mut committed = self.committed.lock();
-        let feed = self.running_feed(&mut committed)?;
-        feed.append(events);
-        let cursor = feed.head();
-        if let Some(old) = committed.state.replace(state)
-            && committed.state.as_ref().is_some_and(|new| new.differs_much_from(&old))
-        {
-            drop_elsewhere(old);
+        if let Ok(feed) = self.running_feed(&mut committed) {
+            feed.append(events);
         }
-        Ok(cursor)
+        let cursor = Cursor { epoch: committed.epochs.current, seq: state.marks.head.seq };
+        if let Ok(current) = &mut committed.state {
+            let old = std::mem::replace(current, state);
+            if current.differs_much_from(&old) {
+                drop_elsewhere(old);
+            }
+        }
+        cursor
     }
 
     /// Skips events. The streams end, and their clients resume from the log or get a resync.
     pub(super) fn jump_to(&self, state: State) {
         let mut committed = self.committed.lock();
-        drop_elsewhere(committed.state.as_mut().map(|old| std::mem::replace(old, state)));
+        drop_elsewhere(committed.state.as_mut().ok().map(|old| std::mem::replace(old, state)));
         if let Some(feed) = committed.feed.take() {
             feed.close(Closing::FAULTED);
         }
     }
 
-    pub(super) fn redefine(&self, definition: Definition) {
-        self.definition.store(Arc::new(definition));
-        self.apply_settings();
+    /// The definition must have the same name. One that isn't newer is ignored.
+    pub(super) fn redefine(&self, entry_version: usize, definition: Definition) {
+        let mut committed = self.committed.lock();
+        if entry_version > committed.entry_version {
+            committed.entry_version = entry_version;
+            self.definition.store(Arc::new(definition));
+            drop(committed);
+            self.apply_settings();
+        }
     }
 
     pub(super) fn apply_settings(&self) {
@@ -157,11 +209,14 @@ impl Namespace {
         }
     }
 
-    pub(super) fn close(&self) {
+    /// Ends its streams, and refuses all further use, for the first reason that is given.
+    pub(super) fn end(&self, closing: Closing) {
         let mut committed = self.committed.lock();
-        drop_elsewhere(committed.state.take());
+        if committed.state.is_ok() {
+            drop_elsewhere(std::mem::replace(&mut committed.state, Err(closing)));
+        }
         if let Some(feed) = committed.feed.take() {
-            feed.close(Closing::DROPPED);
+            feed.close(closing);
         }
     }
 
@@ -182,8 +237,8 @@ impl Namespace {
 
     fn running_feed<'a>(&self, committed: &'a mut Committed) -> Result<&'a GraphFeed> {
         self.retire_faulted_feed(committed);
-        let Committed { state, epochs, feed } = committed;
-        let marks = &state.as_ref().ok_or(Closing::DROPPED)?.marks;
+        let Committed { state, epochs, feed, .. } = committed;
+        let marks = &state.as_ref().map_err(|closing| *closing)?.marks;
         Ok(feed.get_or_insert_with(|| {
             let definition = self.definition.load();
             let feed = GraphFeed::start(Options {

@@ -44,6 +44,11 @@ impl Part<'_> {
 pub fn pack(head: Point, transactions: &[Part<'_>]) -> Vec<Record> {
     let mut packer = Packer { point: head, ..Packer::default() };
     for transaction in transactions {
+        if transaction.after > packer.point.seq.plus(packer.events) {
+            // It skips seqs.
+            packer.close_record();
+            packer.point.seq = transaction.after;
+        }
         let mut start = 0;
         for (index, step) in transaction.steps.iter().enumerate() {
             if packer.is_full_for(step) {

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use graphfeed_actors::graph::Text;
@@ -38,12 +39,16 @@ pub trait Pending: Send {
 
     fn credential(&self) -> Option<&Text>;
 
+    /// Its events get seqs above this one.
+    fn skipped_seqs(&self) -> Seq;
+
     fn answer(&mut self, committed: Result<Cursor>);
 }
 
 struct Write<F, T> {
     work: Option<F>,
     credential: Option<Text>,
+    skipped_seqs: Seq,
     result: Option<Result<T>>,
     answer: Option<oneshot::Sender<Result<Written<T>>>>,
 }
@@ -64,6 +69,10 @@ where
 
     fn credential(&self) -> Option<&Text> {
         self.credential.as_ref()
+    }
+
+    fn skipped_seqs(&self) -> Seq {
+        self.skipped_seqs
     }
 
     fn answer(&mut self, committed: Result<Cursor>) {
@@ -94,9 +103,19 @@ impl Namespace {
         credential: Option<Text>,
         work: impl Fn(&mut Transaction, &State) -> Result<T> + Send + 'static,
     ) -> Result<Written<T>> {
+        self.write_above(Seq(0), credential, work).await
+    }
+
+    /// As [`Namespace::write`], with no event numbered `skipped_seqs` or lower.
+    pub(super) async fn write_above<T: Send + 'static>(
+        self: &Arc<Self>,
+        skipped_seqs: Seq,
+        credential: Option<Text>,
+        work: impl Fn(&mut Transaction, &State) -> Result<T> + Send + 'static,
+    ) -> Result<Written<T>> {
         let (answer, answered) = oneshot::channel();
-        let write =
-            Box::new(Write { work: Some(work), credential, result: None, answer: Some(answer) });
+        let (work, answer) = (Some(work), Some(answer));
+        let write = Box::new(Write { work, credential, skipped_seqs, result: None, answer });
         let was_draining = {
             let mut queue = self.queue.lock();
             queue.writes.push(write);
@@ -146,7 +165,7 @@ impl Namespace {
         let _turn = self.turn.lock().await;
         let store = &self.context.store;
         let mut permit = None;
-        let (lease, head, draft) = loop {
+        let (mut lease, head, draft) = loop {
             let lease = self.lease().await?;
             let (state, definition, context) =
                 (self.state()?, self.definition(), self.context.clone());
@@ -161,10 +180,13 @@ impl Namespace {
             }
         };
         let Draft { state, events, records, audit, resyncs, heads } = draft;
+        if state.graph.weight() == 0 && self.state()?.graph.weight() > 0 {
+            lease.frees_space();
+        }
 
         let stored = async {
             let mut statements = Vec::new();
-            let staged = audit.stage(store, self.log, &mut statements).await?;
+            let staged = audit.stage(lease.store(), self.log, &mut statements).await?;
             lease.append(head, records, statements).await.map(|()| staged.committed())
         };
         let appended = match stored.await {
@@ -174,7 +196,7 @@ impl Namespace {
                 return Err(error.into());
             }
         };
-        let cursor = self.publish(state.clone(), events)?;
+        let cursor = self.publish(state.clone(), events);
         resyncs.into_iter().for_each(|reason| self.context.metrics.count_resync(reason));
         self.compact_if_due(&state);
         // The write has committed, whatever comes of this. The audit log tries again by itself.
@@ -183,15 +205,24 @@ impl Namespace {
     }
 
     /// The right to append, with all that came before in memory and in the audit log.
-    async fn lease(&self) -> Result<Lease<'_>> {
-        let lease = self.context.store.lease(self.log).await?;
-        if let Some(head) = lease.shared_head {
-            Box::pin(self.catch_up_to_write(head)).await?;
+    async fn lease(&self) -> Result<Lease> {
+        loop {
+            let lease = self.context.store.lease(self.log).await?;
+            if let Some(head) = lease.shared_head {
+                Box::pin(self.catch_up_to_write(lease.store(), head)).await?;
+            } else if self.is_entry_in_doubt.load(Ordering::Acquire) {
+                Box::pin(self.follow_entry(lease.store())).await?;
+            }
+            if self.definition().audit_lane.is_none() {
+                return Ok(lease);
+            }
+            let outboxes = Box::pin(self.context.audit.undelivered(&lease, self.log)).await?;
+            if outboxes.is_empty() {
+                return Ok(lease);
+            }
+            drop(lease);
+            Box::pin(self.context.audit.deliver_outboxes(outboxes)).await?;
         }
-        if self.definition().audit_lane.is_some() {
-            Box::pin(self.context.audit.deliver_pending(self.log)).await?;
-        }
-        Ok(lease)
     }
 }
 

@@ -17,8 +17,14 @@ const SCAN_EVENTS: usize = 10_000;
 /// Up to here, each lane is read by its index and the results are merged.
 const MOST_MERGED_LANES: usize = 32;
 
+// A restore gives the server a new origin, and the events from before it are still its own.
+const OWN_SEQ: &str = "SELECT seq FROM audit WHERE log_id = ?1 AND (origin = ?2 OR from_peer = 0)";
+const OWN_BODY: &str =
+    "SELECT body FROM audit WHERE log_id = ?1 AND (origin = ?2 OR from_peer = 0)";
+const PEER_BODY: &str = "SELECT body FROM audit WHERE log_id = ?1 AND origin = ?2";
+
 /// An event that has no seq yet. Part of the stored format, in an outbox.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NewRow {
     pub log_id: String,
     pub origin: String,
@@ -109,7 +115,7 @@ impl Store {
         let read = |row: &mut Row| {
             Ok(StoredRow { seq: row.take()?, lane: row.take()?, body: row.take()? })
         };
-        let select = selection.statement(range.clone(), limit, self.database.dialect());
+        let select = selection.statement(range.clone(), limit, self.database().dialect());
         let rows = self.query(select.up_to_bytes(PAGE_BYTES), read).await?;
         let through = rows.last().map_or(range.end, |last| last.seq);
         Ok((rows, through))
@@ -120,18 +126,27 @@ impl Store {
         Ok(self.query(read, Row::take).await?.pop())
     }
 
-    /// The seqs of stored events.
+    /// The seqs of this server's own events.
     pub async fn audit_seqs(&self, origin: &str, log_ids: &[String]) -> Result<Vec<Seq>> {
-        let select = "SELECT seq FROM audit WHERE log_id = ?1 AND origin = ?2";
         let mut seqs = Vec::with_capacity(log_ids.len());
         for chunk in log_ids.chunks(1024) {
-            let reads = chunk.iter().map(|id| statement!(select, id.as_str(), origin)).collect();
-            for mut rows in self.database.query(reads).await? {
+            let reads = chunk.iter().map(|id| statement!(OWN_SEQ, id.as_str(), origin)).collect();
+            for mut rows in self.query_all(reads).await? {
                 let missing = || StorageError::Damaged("an audit event is missing".into());
                 seqs.push(rows.pop().ok_or_else(missing)?.take()?);
             }
         }
         Ok(seqs)
+    }
+
+    /// For each row, the body of the stored event that has its id.
+    pub async fn audit_bodies(&self, rows: &[NewRow]) -> Result<Vec<Option<String>>> {
+        let read = |row: &NewRow| {
+            let select = if row.from_peer { PEER_BODY } else { OWN_BODY };
+            statement!(select, row.log_id.as_str(), row.origin.as_str())
+        };
+        let found = self.query_all(rows.iter().map(read).collect()).await?.into_iter();
+        found.map(|mut rows| rows.pop().map(|mut row| row.take()).transpose()).collect()
     }
 }
 

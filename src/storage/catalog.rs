@@ -4,11 +4,13 @@
 use graphfeed_actors::{Seq, Timestamp};
 
 use super::logs::{self, LogId, Point};
-use super::{Result, Statement, Store, images, statement};
+use super::{Result, Row, Statement, Store, images, statement};
 use crate::limits;
 
 pub struct Entry {
     pub log: LogId,
+    /// The version of the catalog that last changed it.
+    pub version: usize,
     pub definition: String,
     pub epochs: Vec<u8>,
 }
@@ -33,7 +35,7 @@ impl Edit {
         Self { version, statements: vec![logs::set_head(LogId::CATALOG, head)] }
     }
 
-    pub fn create(&mut self, Entry { log, definition, epochs }: Entry) {
+    pub fn create(&mut self, log: LogId, definition: String, epochs: Vec<u8>) {
         let insert =
             "INSERT INTO namespaces (log, version, definition, epochs) VALUES (?1, ?2, ?3, ?4)";
         self.statements.push(logs::create(log));
@@ -75,21 +77,22 @@ impl Store {
             statement!("SELECT position FROM logs WHERE id = ?1", LogId::CATALOG),
             statement!("SELECT name FROM dropped WHERE version > ?1", after_version),
             statement!(
-                "SELECT log, definition, epochs FROM namespaces WHERE version > ?1",
+                "SELECT log, version, definition, epochs FROM namespaces WHERE version > ?1",
                 after_version
             ),
         ];
-        let mut results = self.database.query(reads).await?.into_iter();
+        let mut results = self.query_all(reads).await?.into_iter();
         let mut rows = || results.next().into_iter().flatten();
         Ok(Changes {
             version: rows().next().map_or(Ok(0), |mut row| row.take())?,
             dropped: rows().map(|mut row| row.take()).collect::<Result<_>>()?,
-            entries: (rows())
-                .map(|mut row| {
-                    Ok(Entry { log: row.take()?, definition: row.take()?, epochs: row.take()? })
-                })
-                .collect::<Result<_>>()?,
+            entries: rows().map(|mut row| read_entry(&mut row)).collect::<Result<_>>()?,
         })
+    }
+
+    pub async fn catalog_entry(&self, log: LogId) -> Result<Option<Entry>> {
+        let select = "SELECT log, version, definition, epochs FROM namespaces WHERE log = ?1";
+        Ok(self.query(statement!(select, log), read_entry).await?.pop())
     }
 
     /// If the name was given up: the highest seq that was given out under it.
@@ -97,8 +100,9 @@ impl Store {
         let read = statement!("SELECT seq FROM dropped WHERE name = ?1", name);
         Ok(self.query(read, |row| row.take()).await?.pop())
     }
+}
 
-    pub fn wake_janitor(&self) {
-        self.has_garbage.notify_one();
-    }
+fn read_entry(row: &mut Row) -> Result<Entry> {
+    let (log, version) = (row.take()?, row.take()?);
+    Ok(Entry { log, version, definition: row.take()?, epochs: row.take()? })
 }

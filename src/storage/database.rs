@@ -82,6 +82,8 @@ pub struct Statement {
     pub(super) parameters: Vec<Cell>,
     /// A query ends early once its `body` column has given about this many bytes.
     pub(super) byte_limit: Option<usize>,
+    /// Its commit frees space, so it may use the room that is kept for that on a full disk.
+    pub(super) frees_space: bool,
 }
 
 macro_rules! statement {
@@ -90,6 +92,7 @@ macro_rules! statement {
             sql: $sql.into(),
             parameters: vec![$($parameter.into()),*],
             byte_limit: None,
+            frees_space: false,
         }
     };
 }

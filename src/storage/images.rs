@@ -35,19 +35,21 @@ pub struct Image {
 }
 
 /// An image that is being written. If it is dropped unfinished, the janitor removes it.
-pub struct Staging<'a> {
-    store: &'a Store,
+pub struct Staging {
+    store: Store,
     image: Image,
 }
 
 impl Store {
-    pub async fn stage_image(&self, owner: LogId, header: Vec<u8>) -> Result<Staging<'_>> {
+    pub async fn stage_image(&self, owner: LogId, header: Vec<u8>) -> Result<Staging> {
         let (id, created) = (LogId::random(), Timestamp::now());
-        self.staging.lock().insert(id);
+        self.shared.staging.lock().insert(id);
         let row = row(id, owner, "staging", created, header.clone());
-        let staging =
-            Staging { store: self, image: Image { id, owner, created, header, records: 0 } };
-        self.commit(vec![row]).await?;
+        let staging = Staging {
+            store: self.clone(),
+            image: Image { id, owner, created, header, records: 0 },
+        };
+        self.stage(vec![row]).await?;
         Ok(staging)
     }
 
@@ -77,13 +79,14 @@ impl Store {
     pub async fn discard_image(&self, kind: Kind, owner: LogId, id: LogId) -> Result<bool> {
         let discard =
             "UPDATE images SET kind = 'garbage' WHERE id = ?1 AND owner = ?2 AND kind = ?3";
-        let changed = self.commit(vec![statement!(discard, id, owner, kind.name())]).await?;
-        self.has_garbage.notify_one();
+        let discard = statement!(discard, id, owner, kind.name());
+        let changed = self.freeing_space().commit(vec![discard]).await?;
+        self.wake_janitor();
         Ok(changed > 0)
     }
 }
 
-impl Staging<'_> {
+impl Staging {
     pub fn image(&self) -> &Image {
         &self.image
     }
@@ -91,7 +94,7 @@ impl Staging<'_> {
     pub async fn add(&mut self, body: Vec<u8>) -> Result<()> {
         self.image.records += 1;
         let record = Record { point: point(self.image.records), events: 0, body };
-        self.store.commit(vec![logs::insert(self.image.id, record)]).await.map(drop)
+        self.store.stage(vec![logs::insert(self.image.id, record)]).await
     }
 
     /// The statement that makes the image appear, as of `position` in its owner's log. Keep the
@@ -107,6 +110,16 @@ impl Staging<'_> {
         )
     }
 
+    /// Makes the image appear unless its owner has `limit` of that kind. Returns whether it did.
+    pub async fn complete_below(&self, limit: usize, kind: Kind, position: usize) -> Result<bool> {
+        let mut completion = self.completion(kind, position);
+        *completion.sql.to_mut() +=
+            " AND (SELECT COUNT(*) FROM images WHERE owner = ?5 AND kind = ?2) < ?6";
+        completion.parameters.extend([self.image.owner.into(), limit.into()]);
+        // The lock keeps two nodes from counting at the same time.
+        Ok(self.store.lease(LogId::CATALOG).await?.commit(vec![completion]).await? > 0)
+    }
+
     pub async fn complete(self, kind: Kind, position: usize) -> Result<Image> {
         match self.store.commit(vec![self.completion(kind, position)]).await? {
             0 => {
@@ -117,10 +130,10 @@ impl Staging<'_> {
     }
 }
 
-impl Drop for Staging<'_> {
+impl Drop for Staging {
     fn drop(&mut self) {
-        self.store.staging.lock().remove(&self.image.id);
-        self.store.has_garbage.notify_one();
+        self.store.shared.staging.lock().remove(&self.image.id);
+        self.store.wake_janitor();
     }
 }
 

@@ -21,12 +21,16 @@ const GARBAGE: &str = "
             WHERE newer.owner = image.owner AND newer.kind = 'snapshot' AND newer.position > image.position)";
 
 impl Store {
+    pub fn wake_janitor(&self) {
+        self.shared.has_garbage.notify_one();
+    }
+
     pub async fn run_janitor(self: std::sync::Arc<Self>) {
         loop {
-            match self.collect_garbage().await {
+            match self.freeing_space().collect_garbage().await {
                 Ok(()) => {
                     tokio::time::sleep(PAUSE).await;
-                    self.has_garbage.notified().await;
+                    self.shared.has_garbage.notified().await;
                 }
                 Err(error) => {
                     tracing::debug!(%error, "unused data stays for now");
@@ -54,7 +58,7 @@ impl Store {
         let unfinished =
             statement!("SELECT id FROM images WHERE kind = 'staging' AND created < ?1", before);
         for id in self.query(unfinished, |row| row.take::<LogId>()).await? {
-            if !self.staging.lock().contains(&id) {
+            if !self.shared.staging.lock().contains(&id) {
                 // It may have been finished since it was listed.
                 let give_up =
                     "UPDATE images SET kind = 'garbage' WHERE id = ?1 AND kind = 'staging'";

@@ -1,67 +1,133 @@
 //! The right to append to a log.
 //!
-//! In a cluster it is the log's row lock, held by a transaction. A single server has that right
-//! anyway, so there it is nothing, and staged records are committed but lie beyond the head.
+//! In a cluster it is the log's row lock, held by a transaction. The holder does all its work in
+//! that transaction, through [`Lease::store`], so it never waits for a second connection. A single
+//! server has the right anyway. There a lease locks nothing, and staged records are committed but
+//! lie beyond the head.
+//!
+//! Whoever takes several locks takes them in this order: namespaces, the audit log, the catalog.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
 
 use super::database::Transaction;
 use super::logs::{self, Head, LogId, Point, Record};
-use super::{Result, Statement, StorageError, Store, statement};
+use super::{Result, Row, Statement, StorageError, Store, statement};
 
 /// How long a writer tries to learn what became of a commit.
 const SETTLING: Duration = Duration::from_secs(5);
 const SETTLING_PAUSE: Duration = Duration::from_millis(100);
+const QUEUE_DEADLINE: Duration = Duration::from_secs(15);
 
-pub struct Lease<'a> {
-    store: &'a Store,
+pub struct Lease {
+    store: Store,
     log: LogId,
-    transaction: Option<Box<dyn Transaction>>,
+    _place_in_queue: Option<OwnedMutexGuard<()>>,
     /// In a cluster: where other nodes have left the log, or `Some(None)` if they dropped it.
     pub shared_head: Option<Option<Head>>,
 }
 
+/// Many requests may want these two locks. They wait here, and not each on a connection.
+#[derive(Default)]
+pub struct LockQueues {
+    catalog: Arc<tokio::sync::Mutex<()>>,
+    audit: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// Empty once the transaction has ended.
+pub struct HeldTransaction(Mutex<Option<Box<dyn Transaction>>>);
+
+impl HeldTransaction {
+    pub async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        let mut transaction = self.take()?;
+        let rows = transaction.run(statements).await?;
+        *self.0.lock() = Some(transaction);
+        Ok(rows)
+    }
+
+    fn take(&self) -> Result<Box<dyn Transaction>> {
+        let ended = || StorageError::Unavailable("the transaction was rolled back".into());
+        self.0.lock().take().ok_or_else(ended)
+    }
+}
+
 impl Store {
-    pub async fn lease(&self, log: LogId) -> Result<Lease<'_>> {
-        let mut lease = Lease { store: self, log, transaction: None, shared_head: None };
-        if self.is_shared()
-            && let Some((transaction, mut rows)) =
-                self.database.begin(logs::select_row(log), logs::select_head(log)).await?
-        {
+    pub async fn lease(&self, log: LogId) -> Result<Lease> {
+        if !self.is_shared() {
+            return Ok(Lease {
+                store: self.clone(),
+                log,
+                _place_in_queue: None,
+                shared_head: None,
+            });
+        }
+        Box::pin(self.lock(log, logs::select_row(log))).await
+    }
+
+    /// A lease of the catalog that also locks every other log.
+    pub async fn lease_everything(&self) -> Result<Lease> {
+        self.lock(LogId::CATALOG, statement!("SELECT id FROM logs ORDER BY id DESC")).await
+    }
+
+    async fn lock(&self, log: LogId, rows: Statement) -> Result<Lease> {
+        let queue = match log {
+            LogId::CATALOG => Some(&self.shared.lock_queues.catalog),
+            LogId::AUDIT => Some(&self.shared.lock_queues.audit),
+            _ => None,
+        };
+        let mut lease =
+            Lease { store: self.clone(), log, _place_in_queue: None, shared_head: None };
+        if let Some(queue) = queue {
+            let waited = tokio::time::timeout(QUEUE_DEADLINE, queue.clone().lock_owned()).await;
+            let too_long = |_| StorageError::Unavailable("PostgreSQL: a lock stays taken".into());
+            lease._place_in_queue = Some(waited.map_err(too_long)?);
+        }
+        let begun = self.database().begin(rows, logs::select_head(log)).await?;
+        if let Some((transaction, mut rows)) = begun {
             let head = rows.first_mut().map(logs::read_head).transpose()?;
-            (lease.transaction, lease.shared_head) =
-                (Some(transaction), Some(head.map(|(_, head)| head)));
+            lease.store.transaction = Some(Arc::new(HeldTransaction(Some(transaction).into())));
+            lease.shared_head = Some(head.map(|(_, head)| head));
         }
         Ok(lease)
     }
 
-    /// As [`Store::commit`], for statements that do no harm twice. If the outcome is in doubt,
-    /// running them again settles it.
-    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<()> {
-        let again = if self.is_shared() { statements.clone() } else { Vec::new() };
-        match self.commit(statements).await {
-            Err(doubt @ StorageError::InDoubt(_)) => {
+    /// Runs `commit`, which must do no harm twice. If the outcome is in doubt in a cluster,
+    /// running it again settles it.
+    pub async fn settle_by_repeating<T>(&self, commit: impl AsyncFn() -> Result<T>) -> Result<T> {
+        match commit().await {
+            Err(doubt @ StorageError::InDoubt(_)) if self.is_shared() => {
                 let repeat = async {
-                    while self.commit(again.clone()).await.is_err() {
-                        tokio::time::sleep(SETTLING_PAUSE).await;
+                    loop {
+                        match commit().await {
+                            Ok(outcome) => return outcome,
+                            Err(_) => tokio::time::sleep(SETTLING_PAUSE).await,
+                        }
                     }
                 };
                 tokio::time::timeout(SETTLING, repeat).await.map_err(|_| doubt)
             }
-            outcome => outcome.map(drop),
+            outcome => outcome,
         }
+    }
+
+    /// As [`Store::commit`], for statements that do no harm twice.
+    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<u64> {
+        if !self.is_shared() {
+            return self.commit(statements).await;
+        }
+        self.settle_by_repeating(async || self.commit(statements.clone()).await).await
     }
 
     /// Whether the record committed. Getting the lock means that its transaction has ended.
     async fn settle(&self, log: LogId, point: Point, checksum: i64) -> bool {
         let select = "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
         loop {
-            if let Ok(_lock) = self.lease(log).await
-                && let Ok(found) = self
-                    .query(statement!(select, log, point.seq, point.position), |row| {
-                        row.take::<i64>()
-                    })
-                    .await
+            let select = statement!(select, log, point.seq, point.position);
+            if let Ok(lease) = self.lease(log).await
+                && let Ok(found) = lease.store.query(select, Row::take::<i64>).await
             {
                 return found == [checksum];
             }
@@ -70,56 +136,78 @@ impl Store {
     }
 }
 
-impl Lease<'_> {
+impl Lease {
+    /// The handle through which the holder reads and stages.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Also takes the catalog's lock. Other nodes are then told that the catalog has changed.
+    pub async fn extend_to_catalog(&mut self) -> Result<()> {
+        if let Some(transaction) = &self.store.transaction {
+            let lock = statement!("SELECT id FROM logs WHERE id = ?1 FOR UPDATE", LogId::CATALOG);
+            transaction.run(vec![lock]).await?;
+        }
+        self.log = LogId::CATALOG;
+        Ok(())
+    }
+
+    /// Lets the commit work on a full disk, as with [`Store::freeing_space`].
+    pub fn frees_space(&mut self) {
+        self.store.frees_space = true;
+    }
+
     /// Appends the records after `head`, atomically with the other statements. They are written
     /// one at a time, with other tenants' commits in between, and the last moves the head.
     pub async fn append(
-        mut self,
+        self,
         head: Point,
         mut records: Vec<Record>,
         others: Vec<Statement>,
     ) -> Result<()> {
-        let (store, log) = (self.store, self.log);
+        let log = self.log;
         let Some(last) = records.pop() else {
-            return if others.is_empty() { Ok(()) } else { self.commit(others).await };
+            return if others.is_empty() { Ok(()) } else { self.commit(others).await.map(drop) };
         };
         let mut statements = vec![logs::discard_after(log, head)];
         for record in records {
             statements.push(logs::insert(log, record));
-            self.stage(std::mem::take(&mut statements)).await?;
+            self.store.stage(std::mem::take(&mut statements)).await?;
         }
         let (point, checksum) = (last.point, last.checksum());
         statements.extend(
             [logs::insert(log, last), logs::set_head(log, point)].into_iter().chain(others),
         );
+        let store = Store { transaction: None, ..self.store.clone() };
         match self.commit(statements).await {
-            Err(StorageError::InDoubt(cause)) => {
-                match tokio::time::timeout(SETTLING, store.settle(log, point, checksum)).await {
+            // SQLite's doubt is about what a restart will find, which no read can settle.
+            Err(StorageError::InDoubt(cause)) if store.is_shared() => {
+                let settled = Box::pin(store.settle(log, point, checksum));
+                match tokio::time::timeout(SETTLING, settled).await {
                     Ok(true) => Ok(()),
                     Ok(false) => Err(StorageError::Unavailable(cause)),
                     Err(_) => Err(StorageError::InDoubt(cause)),
                 }
             }
-            outcome => outcome,
+            outcome => outcome.map(drop),
         }
     }
 
-    pub(super) async fn stage(&mut self, statements: Vec<Statement>) -> Result<()> {
-        match &mut self.transaction {
-            Some(transaction) => transaction.run(statements).await.map(drop),
-            None => self.store.commit(statements).await.map(drop),
-        }
-    }
-
-    pub async fn commit(self, statements: Vec<Statement>) -> Result<()> {
-        let Some(transaction) = self.transaction else {
-            return self.store.commit(statements).await.map(drop);
+    /// Returns how many rows the statements changed.
+    pub async fn commit(self, statements: Vec<Statement>) -> Result<u64> {
+        let Some(transaction) = &self.store.transaction else {
+            return self.store.commit(statements).await;
         };
-        transaction
-            .commit(statements)
-            .await
-            .inspect_err(|error| self.store.health.fail(error, 0))?;
+        let committed = transaction.take()?.commit(statements).await;
+        let changed = committed.inspect_err(|error| self.store.health.fail(error, 0))?;
         self.store.announce(self.log);
-        Ok(())
+        Ok(changed)
+    }
+}
+
+impl Drop for Lease {
+    /// Rolls back, even if a clone of the handle lives on.
+    fn drop(&mut self) {
+        drop(self.store.transaction.as_ref().map(|transaction| transaction.take()));
     }
 }

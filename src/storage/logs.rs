@@ -54,6 +54,8 @@ pub struct Head {
     pub point: Point,
     /// The events after this one are still stored.
     pub floor: Seq,
+    /// The version of the namespace's catalog entry, read at the same moment.
+    pub entry_version: Option<usize>,
 }
 
 impl Record {
@@ -62,12 +64,18 @@ impl Record {
     }
 }
 
+macro_rules! select_heads {
+    () => {
+        "SELECT id, seq, position, floor, (SELECT version FROM namespaces WHERE log = id) FROM logs"
+    };
+}
+
 pub(super) fn select_row(log: LogId) -> Statement {
     statement!("SELECT id FROM logs WHERE id = ?1", log)
 }
 
 pub(super) fn select_head(log: LogId) -> Statement {
-    statement!("SELECT id, seq, position, floor FROM logs WHERE id = ?1", log)
+    statement!(concat!(select_heads!(), " WHERE id = ?1"), log)
 }
 
 pub fn create(log: LogId) -> Statement {
@@ -101,7 +109,7 @@ pub fn discard_after(log: LogId, head: Point) -> Statement {
 
 impl Store {
     pub async fn heads(&self) -> Result<HashMap<LogId, Head>> {
-        let read = statement!("SELECT id, seq, position, floor FROM logs");
+        let read = statement!(select_heads!());
         Ok(self.query(read, read_head).await?.into_iter().collect())
     }
 
@@ -143,10 +151,15 @@ impl Store {
         self.query(read.up_to_bytes(HISTORY_PAGE_BYTES), read_record).await
     }
 
+    /// Notes that the events up to `floor` are about to be deleted.
+    pub async fn raise_floor(&self, log: LogId, floor: Seq) -> Result<()> {
+        let raise =
+            statement!("UPDATE logs SET floor = ?2 WHERE id = ?1 AND floor < ?2", log, floor);
+        self.lease(log).await?.commit(vec![raise]).await.map(drop)
+    }
+
     /// Deletes the records up to a point, oldest first.
     pub async fn prune(&self, log: LogId, through: Point) -> Result<()> {
-        let raise = "UPDATE logs SET floor = ?2 WHERE id = ?1 AND floor < ?2";
-        self.commit(vec![statement!(raise, log, through.seq)]).await?;
         self.delete_records(log, through, "").await
     }
 
@@ -178,7 +191,10 @@ impl Store {
 }
 
 pub(super) fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
-    Ok((row.take()?, Head { point: read_point(row)?, floor: row.take()? }))
+    Ok((
+        row.take()?,
+        Head { point: read_point(row)?, floor: row.take()?, entry_version: row.take()? },
+    ))
 }
 
 fn read_point(row: &mut Row) -> Result<Point> {

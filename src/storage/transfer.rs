@@ -10,12 +10,15 @@ const PAGE_BYTES: usize = 1 << 20;
 impl Store {
     /// Copies every row of a data directory, in one transaction. Returns how many there were.
     pub async fn copy_from(&self, directory: &Store) -> Result<usize> {
-        let mut lease = self.lease(LogId::CATALOG).await?;
-        if !self.catalog_changes(0).await?.entries.is_empty() {
+        let lease = self.lease(LogId::CATALOG).await?;
+        if !lease.store().catalog_changes(0).await?.entries.is_empty() {
             let cause = "the database holds a cluster's data already; use an empty one, and start no node before the move";
             return Err(StorageError::Unavailable(cause.into()));
         }
-        lease.stage(vec![statement!("DELETE FROM logs"), statement!("DELETE FROM meta")]).await?;
+        lease
+            .store()
+            .stage(vec![statement!("DELETE FROM logs"), statement!("DELETE FROM meta")])
+            .await?;
         let mut copied = 0;
         for table in TABLES {
             let mut after = -1i64;
@@ -32,11 +35,12 @@ impl Store {
                 let Some((last, _)) = rows.last() else { break };
                 (after, copied) = (*last, copied + rows.len());
                 lease
+                    .store()
                     .stage(rows.into_iter().map(|(_, cells)| insert(table, cells)).collect())
                     .await?;
             }
         }
-        lease.commit(Vec::new()).await.map(|()| copied)
+        lease.commit(Vec::new()).await.map(|_| copied)
     }
 }
 

@@ -294,3 +294,51 @@ fn lanes_and_profiles_that_do_not_add_up_stop_the_start() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+fn with_id(number: usize, event_type: &str) -> Value {
+    json!({ "event_type": event_type, "log_id": format!("log_{number:032x}") })
+}
+
+#[test]
+fn a_known_id_with_other_content_is_a_conflict_and_nothing_is_stored() {
+    let server = Server::start();
+    let post = |events: &str| server.send("POST", "/api/v1/audit", events);
+    let with_details = |details: &str| {
+        format!(r#"[{{"event_type":"e","log_id":"log_{:032x}","details":{details}}}]"#, 1)
+    };
+    let first = post(&with_details(r#"{"a":"\u00e9","b":[10000000000000000000001]}"#)).expect(201);
+    let retry = post(&with_details(r#"{"b": [10000000000000000000001], "a": "é"}"#)).expect(201);
+    assert_eq!(first.json(), retry.json());
+    post(&with_details(r#"{"a":"é","b":[10000000000000000000002]}"#)).refused(
+        409,
+        "Conflict",
+        "`details`",
+    );
+
+    let large = (2..2000).map(|number| with_id(number, "e")).chain([with_id(1, "other")]);
+    for events in [json!([with_id(2, "e"), with_id(2, "other")]), large.collect()] {
+        post(&events.to_string()).refused(409, "Conflict", "Nothing was stored");
+    }
+    assert_eq!(query(&server, "").len(), 1);
+}
+
+#[test]
+fn of_appends_that_race_for_an_id_one_is_stored_and_the_rest_are_refused_whole() {
+    const ROUNDS: usize = 30;
+    let server = &Server::start();
+    let race = |writer: usize| {
+        let won = |round: &usize| {
+            let events = json!([{ "event_type": "own" }, with_id(*round, &writer.to_string())]);
+            let reply = server.post("/api/v1/audit", events);
+            assert!([201, 409].contains(&reply.status), "{}", reply.text);
+            reply.status == 201
+        };
+        (0..ROUNDS).filter(won).count()
+    };
+    let wins: usize = thread::scope(|scope| {
+        [0, 1, 2, 3].map(|writer| scope.spawn(move || race(writer))).map(|w| w.join().unwrap())
+    })
+    .iter()
+    .sum();
+    assert_eq!((wins, query(server, "").len()), (ROUNDS, 2 * ROUNDS));
+}

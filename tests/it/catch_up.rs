@@ -1,5 +1,7 @@
 //! A client that resumes gets exactly what it missed, or a resync.
 
+mod commits;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 

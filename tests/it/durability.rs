@@ -209,3 +209,20 @@ fn history_keeps_a_load_as_one_event_and_not_as_a_graph() {
         json!(vec!["load"; 60])
     );
 }
+
+#[test]
+fn saves_that_race_at_the_limit_stop_at_it() {
+    let server = &Server::start();
+    let save_all = |count: usize| {
+        let save = || (0..count).filter(|_| server.send("PUT", "/save", "").status == 200).count();
+        std::thread::scope(|scope| {
+            [(); 37]
+                .map(|()| scope.spawn(save))
+                .map(|saver| saver.join().unwrap())
+                .iter()
+                .sum::<usize>()
+        })
+    };
+    assert_eq!((save_all(27), save_all(5)), (999, 1));
+    assert_eq!(server.read("/savegames")["savegames"].as_array().unwrap().len(), 1000);
+}

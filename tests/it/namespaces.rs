@@ -1,5 +1,7 @@
 //! Namespaces are independent, and a dropped one is told apart from a full one.
 
+mod renames;
+
 use crate::support::*;
 
 #[test]
@@ -92,4 +94,56 @@ fn overrides_apply_to_one_tenant_and_to_its_open_streams() {
     tenant.get("/changefeed").refused(503, "Change feed disabled", "off");
     assert_eq!(tenant.patch("", json!({ "feed": null })).expect(200).json()["feed"], json!({}));
     tenant.feed("");
+}
+
+#[test]
+fn a_name_that_looks_like_one_in_use_is_refused() {
+    let (composed, decomposed) = ("K\u{f6}ln", "Ko\u{308}ln");
+    let mut server = Server::start();
+    server.create_ns("other", json!({}));
+    for (first, second) in [(composed, decomposed), (decomposed, composed)] {
+        server.create_ns(first, json!({}));
+        server.crash_and_resume();
+        server.ns(second).put("", json!({})).refused(409, "Conflict", "looks the same");
+        server.patch("/ns/other", json!({ "name": second })).refused(409, "Conflict", "same");
+        server.ns(first).patch("", json!({ "name": second })).expect(200);
+        server.ns(second).delete("").expect(204);
+    }
+}
+
+#[test]
+fn what_the_operator_set_stays_with_a_name_until_an_operator_clears_it() {
+    let keys = [
+        key_entry("operator", "admin", &["*"], &["*"]),
+        key_entry("tenant", "admin", &["a", "b"], &[]),
+    ];
+    let mut server = Server::with(&keys.concat());
+    let (operator, tenant) = (server.key("operator"), server.key("tenant"));
+    let set = json!({ "auditLane": "default", "feed": { "maxSubscribers": 1 } });
+    let none = json!({ "auditLane": null, "feed": {} });
+    let settings = |name: &str| {
+        let shown = operator.ns(name).read("");
+        json!({ "auditLane": shown["auditLane"], "feed": shown["feed"] })
+    };
+    operator.create_ns("a", set.clone());
+    tenant.delete("/ns/a").expect(204);
+    server.crash_and_resume();
+    tenant.create_ns("a", json!({})).vertex("still audited");
+    assert_eq!(settings("a"), set);
+    assert_eq!(field(&crate::audit::query(&operator, ""), "sr_id"), json!(["a/0"]));
+
+    tenant.patch("/ns/a", json!({ "name": "b" })).expect(200);
+    tenant.create_ns("a", json!({}));
+    assert_eq!((settings("a"), settings("b")), (set.clone(), set.clone()));
+
+    // Nor does it help to move a namespace without settings under the name.
+    operator.patch("/ns/b", json!({ "auditLane": null, "feed": null })).expect(200);
+    tenant.delete("/ns/a").expect(204);
+    tenant.patch("/ns/b", json!({ "name": "a" })).expect(200);
+    tenant.create_ns("b", json!({}));
+    assert_eq!((settings("a"), settings("b")), (set, none.clone()));
+
+    operator.delete("/ns/a").expect(204);
+    tenant.create_ns("a", json!({}));
+    assert_eq!(settings("a"), none);
 }

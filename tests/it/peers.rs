@@ -45,6 +45,9 @@ fn pushed_events_are_stored_once_and_sent_to_open_streams_in_order() {
         "lane_sales",
     );
     (0..2).for_each(|_| drop(peer.post("/api/v1/sync/push", json!([own_lane])).expect(200)));
+    let mut altered = own_lane.clone();
+    altered["sr_id"] = json!("another");
+    peer.post("/api/v1/sync/push", json!([altered])).refused(409, "Conflict", "`sr_id`");
     append(&local, 1);
 
     let live = with_peers.events(2);

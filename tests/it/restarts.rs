@@ -1,5 +1,8 @@
 //! A cursor outlives a restart, and never names other events than it did.
 
+mod failovers;
+mod restores;
+
 use crate::support::*;
 
 const HISTORY: &str = "[ChangeFeed]\nHistoryEvents = 200000";

@@ -1,6 +1,7 @@
 //! Storage that fails or can't be trusted gives a clear error, and nothing is lost over it.
 
 use std::fs;
+use std::process::Command;
 
 use crate::support::*;
 
@@ -48,26 +49,111 @@ fn failing_writes_emit_nothing_turn_readiness_red_and_heal() {
     assert_eq!(tenant.read("/graph"), graph);
 }
 
+/// A small file system as a server's data directory.
+struct SmallDisk(std::path::PathBuf);
+
+impl SmallDisk {
+    fn mount(server: &Server, size: &str) -> Self {
+        let disk = Self(server.path("data"));
+        fs::create_dir(&disk.0).unwrap();
+        let options = ["-t", "tmpfs", "-o", &format!("size={size}"), "none"];
+        services::run(Command::new("mount").args(options).arg(&disk.0));
+        disk
+    }
+
+    /// Takes every free byte.
+    fn fill(&self) {
+        let mut ballast =
+            fs::File::options().create(true).append(true).open(self.0.join("ballast")).unwrap();
+        std::io::copy(&mut std::io::repeat(1), &mut ballast).unwrap_err();
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the right to mount a file system"]
+fn a_full_disk_at_the_start_serves_reads_and_lets_data_be_dropped() {
+    let large = json!(vec![json!({ "properties": { "p": "x".repeat(50_000) } }); 20]);
+    for (size, stop) in [("16m", Server::stop as fn(&mut Server)), ("200m", Server::kill)] {
+        let mut server = Server::prepare_single("");
+        let disk = SmallDisk::mount(&server, size);
+        server.resume();
+        let tenant = server.create_ns("tenant", json!({}));
+        for api in [&tenant, &server, &tenant, &server] {
+            api.put("/vertices", large.clone()).expect(200);
+        }
+        for (freed, method, path) in
+            [(&tenant, "DELETE", ""), (&server.clone(), "POST", "/tabularasa")]
+        {
+            stop(&mut server);
+            disk.fill();
+            server.resume();
+            disk.fill();
+            assert_eq!(freed.read("/vertex/count"), 40);
+            server.put("/vertices", json!(vec![large[0].clone(); 200])).refused(
+                507,
+                "Storage full",
+                "",
+            );
+            server.get("/readyz").refused(503, "Storage full", "");
+
+            freed.send(method, path, "").expect(204);
+            wait_until("writes work again", || {
+                server.post("/api/v1/audit", json!([{ "event_type": "e" }])).status == 201
+                    && server.get("/readyz").status == 200
+            });
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs strace, and the right to attach it"]
+fn a_write_whose_fsync_failed_is_gone_for_good_or_called_in_doubt() {
+    for (failing, title) in [("1", "Storage unavailable"), ("1+", "Commit in doubt")] {
+        let mut server = Server::single("");
+        server.vertex("kept");
+        let threads = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
+        let is_writer = |thread: &fs::DirEntry| {
+            fs::read_to_string(thread.path().join("comm"))
+                .is_ok_and(|name| name.starts_with("sqlite-writer"))
+        };
+        let writer = threads.into_iter().find(is_writer).unwrap();
+        let mut strace = Command::new("strace")
+            .args([
+                "-qq",
+                "-o",
+                "/dev/null",
+                "-e",
+                &format!("inject=fsync,fdatasync:error=EIO:when={failing}"),
+                "-p",
+            ])
+            .arg(writer.file_name())
+            .spawn()
+            .unwrap();
+        wait_until("strace is attached", || {
+            !fs::read_to_string(writer.path().join("status")).unwrap().contains("TracerPid:\t0")
+        });
+        server.put("/vertex", json!({})).refused(503, title, "I/O");
+        assert_eq!(server.read("/vertex/count"), 1);
+        server.crash_and_resume();
+        strace.wait().unwrap();
+        assert!(server.read("/vertex/count") == 1 || title == "Commit in doubt");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs the right to mount a file system"]
 fn a_full_disk_says_so_and_heals_when_room_is_made() {
-    struct Mounted(std::path::PathBuf);
-
-    impl Drop for Mounted {
-        fn drop(&mut self) {
-            let _ = std::process::Command::new("umount").arg("--lazy").arg(&self.0).status();
-        }
-    }
-
     let mut server = Server::prepare_single("");
-    let disk = Mounted(server.path("data"));
-    fs::create_dir(&disk.0).unwrap();
-    let mount = std::process::Command::new("mount")
-        .args(["-t", "tmpfs", "-o", "size=16m", "none"])
-        .arg(&disk.0)
-        .status();
-    assert!(mount.unwrap().success());
+    let disk = SmallDisk::mount(&server, "16m");
     server.resume();
     fs::write(disk.0.join("ballast"), vec![0; 13 << 20]).unwrap();
 

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 
+use super::reserve::Reserve;
 use crate::storage::schema::{self, Dialect};
-use crate::storage::{BACKUP_MARK, Result, StorageError, put};
+use crate::storage::{Result, StorageError, lineage};
 
 const DATABASE: &str = "graphfeed.db";
 const WRITE_AHEAD_LOG: &str = "graphfeed.db-wal";
 /// A database gets its real name only when it is whole, so an empty one is a damaged one.
-const UNFINISHED: &str = "unfinished.db";
+const NEW_DATABASE: &str = "new.db";
+const UNFINISHED_BACKUP: &str = "unfinished.db";
 const LOCK: &str = "lock";
 
 pub const DIALECT: Dialect =
@@ -24,6 +26,7 @@ pub struct Opened {
     pub connection: Connection,
     pub path: PathBuf,
     pub lock: File,
+    pub reserve: Reserve,
 }
 
 pub fn open(directory: &Path) -> Result<Opened> {
@@ -33,7 +36,18 @@ pub fn open(directory: &Path) -> Result<Opened> {
         if directory.join(WRITE_AHEAD_LOG).try_exists()? {
             return Err(StorageError::Damaged(format!("{DATABASE} is missing")));
         }
-        put_in_place(directory, |unfinished| create_tables(&mut Connection::open(unfinished)?))?;
+        if directory.join(UNFINISHED_BACKUP).try_exists()? {
+            return Err(StorageError::Unavailable(
+                "it is a backup that was never finished; make the backup again, or use another"
+                    .into(),
+            ));
+        }
+        put_in_place(directory, NEW_DATABASE, |new| create_tables(&mut Connection::open(new)?))?;
+    }
+    let mut reserve = Reserve::open(directory)?;
+    // Even reading a database in WAL mode takes a little room.
+    if reserve.is_disk_nearly_full() {
+        reserve.release();
     }
     let bytes = fs::metadata(&path)?.len();
     // SQLite would take this for a new database, and delete the write-ahead log beside it.
@@ -54,7 +68,8 @@ pub fn open(directory: &Path) -> Result<Opened> {
     connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
     // In KiB. An audit append touches an index page for each of its events.
     connection.pragma_update(None, "cache_size", -16_384)?;
-    Ok(Opened { connection, path, lock })
+    reserve.refill();
+    Ok(Opened { connection, path, lock, reserve })
 }
 
 pub fn connect(path: &Path) -> Result<Connection> {
@@ -79,12 +94,12 @@ pub fn backup(source: &Path, target: &Path) -> Result<()> {
     if target.join(DATABASE).try_exists()? || target.join(WRITE_AHEAD_LOG).try_exists()? {
         return refuse(format!("{} holds data already; name a new directory", target.display()));
     }
-    let original = connect(&source.join(DATABASE))?;
-    schema::upgrade(Some(&stored_version(&original)?), &DIALECT)?;
     let _lock = create_and_lock(target)?;
-    put_in_place(target, |unfinished| {
+    put_in_place(target, UNFINISHED_BACKUP, |unfinished| {
+        let original = connect(&source.join(DATABASE))?;
+        schema::upgrade(Some(&stored_version(&original)?), &DIALECT)?;
         original.execute("VACUUM INTO ?1", [std::path::absolute(unfinished)?.to_string_lossy()])?;
-        let mark = put(BACKUP_MARK, String::new());
+        let mark = lineage::backup_mark();
         connect(unfinished)?.execute(&mark.sql, params_from_iter(&mark.parameters))?;
         Ok(())
     })
@@ -115,8 +130,12 @@ fn create_and_lock(directory: &Path) -> Result<File> {
     }
 }
 
-fn put_in_place(directory: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let unfinished = directory.join(UNFINISHED);
+fn put_in_place(
+    directory: &Path,
+    name: &str,
+    write: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let unfinished = directory.join(name);
     // SQLite takes an empty file for a new database, and this one may be left from a crash.
     let file = File::create(&unfinished)?;
     write(&unfinished)?;

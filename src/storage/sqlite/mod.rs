@@ -1,6 +1,7 @@
 //! The embedded back end: one thread writes, and a few connections read beside it.
 
 mod directory;
+mod reserve;
 mod writer;
 
 use std::fs::File;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use directory::{backup, check_exists};
 use parking_lot::Mutex;
+use reserve::Reserve;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::Semaphore;
@@ -41,9 +43,9 @@ enum Readers {
 
 impl Sqlite {
     pub fn open(directory: &Path) -> Result<Self> {
-        let directory::Opened { connection, path, lock } = directory::open(directory)?;
+        let directory::Opened { connection, path, lock, reserve } = directory::open(directory)?;
         let readers = Readers::Pool { path, idle: Mutex::default() };
-        Self::new(Arc::new(Mutex::new(connection)), readers, Some(lock))
+        Self::new(Arc::new(Mutex::new(connection)), readers, Some(lock), reserve)
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -51,12 +53,17 @@ impl Sqlite {
         connection.pragma_update(None, "temp_store", "MEMORY")?;
         directory::create_tables(&mut connection)?;
         let connection = Arc::new(Mutex::new(connection));
-        Self::new(connection.clone(), Readers::Shared(connection), None)
+        Self::new(connection.clone(), Readers::Shared(connection), None, Reserve::default())
     }
 
-    fn new(writer: Arc<Mutex<Connection>>, readers: Readers, lock: Option<File>) -> Result<Self> {
+    fn new(
+        writer: Arc<Mutex<Connection>>,
+        readers: Readers,
+        lock: Option<File>,
+        reserve: Reserve,
+    ) -> Result<Self> {
         Ok(Self {
-            writer: Writer::start(writer)?,
+            writer: Writer::start(writer, reserve)?,
             readers: Arc::new(readers),
             turns_to_read: Arc::new(Semaphore::new(READERS)),
             lock: Mutex::new(lock),

@@ -5,12 +5,13 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::closed;
+use super::reserve::Reserve;
 use crate::offload::offload;
-use crate::storage::{Result, Statement};
+use crate::storage::{Result, Statement, StorageError};
 
 /// A group is closed at this size, so that the first in it doesn't wait long.
 const GROUP_BYTES: usize = 1 << 20;
@@ -26,10 +27,10 @@ struct Job {
 }
 
 impl Writer {
-    pub fn start(connection: Arc<Mutex<Connection>>) -> Result<Self> {
+    pub fn start(connection: Arc<Mutex<Connection>>, reserve: Reserve) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
-        let thread = thread.spawn(move || run(&connection, &queue))?;
+        let thread = thread.spawn(move || run(&connection, reserve, &queue))?;
         Ok(Self(Mutex::new(Some((jobs, thread)))))
     }
 
@@ -49,7 +50,7 @@ impl Writer {
     }
 }
 
-fn run(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) {
+fn run(connection: &Mutex<Connection>, mut reserve: Reserve, queue: &mpsc::Receiver<Job>) {
     while let Some(first) = next_job(connection, queue) {
         let size = |job: &Job| job.statements.iter().map(Statement::bytes).sum::<usize>();
         let (mut bytes, mut group) = (size(&first), vec![first]);
@@ -60,11 +61,13 @@ fn run(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) {
             group.push(job);
         }
         let mut connection = connection.lock();
-        let outcomes: Vec<_> = match write(&mut connection, &group) {
+        let mut write = |jobs: &[Job]| write_within_reserve(&mut connection, &mut reserve, jobs);
+        let outcomes: Vec<_> = match write(&group) {
             Ok(changes) => changes.into_iter().map(Ok).collect(),
+            Err(doubt @ StorageError::InDoubt(_)) => vec![Err(doubt); group.len()],
             Err(error) if group.len() == 1 => vec![Err(error)],
             // One job that doesn't fit must not fail the others.
-            Err(_) => group.chunks(1).map(|job| Ok(write(&mut connection, job)?[0])).collect(),
+            Err(_) => group.chunks(1).map(|job| Ok(write(job)?[0])).collect(),
         };
         for (job, outcome) in group.into_iter().zip(outcomes) {
             let _ = job.done.send(outcome);
@@ -82,7 +85,49 @@ fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Opti
     queue.recv().ok()
 }
 
-fn write(connection: &mut Connection, jobs: &[Job]) -> Result<Vec<u64>> {
+/// Only jobs that free space may use the reserve, and no other job runs until it is whole again.
+fn write_within_reserve(
+    connection: &mut Connection,
+    reserve: &mut Reserve,
+    jobs: &[Job],
+) -> Result<Vec<u64>> {
+    let frees_space = |job: &Job| job.statements.iter().any(|statement| statement.frees_space);
+    if !jobs.iter().all(frees_space) {
+        return if reserve.refill() {
+            write(connection, jobs, SPARE_PAGES)
+        } else {
+            Err(StorageError::Full)
+        };
+    }
+    if !reserve.is_disk_nearly_full() {
+        match write(connection, jobs, SPARE_PAGES) {
+            // A quota doesn't show in the free space of the disk.
+            Err(StorageError::Full) => {}
+            outcome => return outcome,
+        }
+    }
+    reserve.release();
+    let outcome = write(connection, jobs, i64::MAX);
+    // If this fails, the next job that frees space tries again.
+    let _ = shrink_files(connection, reserve);
+    reserve.refill();
+    outcome
+}
+
+/// Gives every free page, and the write-ahead log, back to the system.
+fn shrink_files(connection: &Connection, reserve: &Reserve) -> Result<()> {
+    let _ = connection.pragma(None, "incremental_vacuum", 0, |_| Ok(()));
+    let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    let needed: i64 = connection.query_row(size, [], |row| row.get(0))?;
+    let present = std::fs::metadata(connection.path().unwrap_or_default())?.len();
+    // A checkpoint that doesn't fit would use up the reserve, and free nothing.
+    if needed as u64 <= present + reserve.available_bytes() {
+        connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?;
+    }
+    Ok(())
+}
+
+fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<u64>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut has_freed_pages = false;
     let mut execute = |statement: &Statement| -> Result<u64> {
@@ -95,10 +140,25 @@ fn write(connection: &mut Connection, jobs: &[Job]) -> Result<Vec<u64>> {
     let changes = changes.collect::<Result<_>>()?;
     if has_freed_pages {
         let free: i64 = transaction.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
-        if free > SPARE_PAGES {
-            transaction.pragma(None, "incremental_vacuum", free - SPARE_PAGES, |_| Ok(()))?;
+        if free > spare_pages {
+            transaction.pragma(None, "incremental_vacuum", free - spare_pages, |_| Ok(()))?;
         }
     }
-    transaction.commit()?;
-    Ok(changes)
+    match transaction.commit() {
+        Ok(()) => Ok(changes),
+        Err(error) => Err(undo_failed_commit(connection, error)),
+    }
+}
+
+/// A commit that fails at its fsync, or later, is whole in the write-ahead log, and a restart
+/// would find it there. It is only gone once another commit has been written over it.
+fn undo_failed_commit(connection: &Connection, error: rusqlite::Error) -> StorageError {
+    let code = error.sqlite_error().map(|error| error.extended_code.get());
+    let was_cut_short = matches!(code, Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE));
+    let overwrite = "INSERT OR REPLACE INTO meta VALUES ('overwrite', hex(randomblob(8)))";
+    if was_cut_short || connection.execute(overwrite, []).is_ok() {
+        error.into()
+    } else {
+        StorageError::InDoubt(error.to_string())
+    }
 }
