@@ -1,51 +1,57 @@
 //! The shared back end: PostgreSQL is the record, and its row locks are the only arbiter.
 
-mod connect;
+mod address;
+mod connection;
 mod fence;
+mod pools;
+mod requirements;
 mod session;
+mod unfinished;
 
+use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
+use address::Address;
 use async_trait::async_trait;
-use deadpool_postgres::Pool;
 use fence::Fence;
+use pools::Pools;
 use session::Session;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::database::{Cell, Transaction};
 use super::schema::{self, Dialect};
-use super::{Database, Result, Row, Statement, StorageError, statement};
+use super::{Database, Result, Row, Statement, StorageError, health, statement};
 
 const DIALECT: Dialect =
     Dialect { key: "BIGINT PRIMARY KEY", bytes: "BYTEA", merges_unions: false };
 
-/// Three pools, so that those who wait for a row lock hold up neither reads nor other commits.
 pub struct Postgres {
-    locks: Pool,
-    commits: Pool,
-    reads: Pool,
+    pools: Arc<Pools>,
     fence: Arc<Fence>,
 }
 
 impl Postgres {
     pub async fn open(url: &str) -> Result<Self> {
+        let address = Address::parse(url).map_err(|error| {
+            StorageError::Unavailable(format!("Cluster.PostgresUrl: {error:#}"))
+        })?;
         let fence = Arc::<Fence>::default();
-        let [locks, commits, reads] = connect::pools(url, [16, 4, 6], &fence)?;
-        let postgres = Self { locks, commits, reads, fence };
-        postgres.upgrade().await?;
+        let postgres = Self { pools: Arc::new(Pools::new(address, fence.clone())), fence };
+        postgres.upgrade().await.inspect_err(|_| postgres.pools.close())?;
         Ok(postgres)
     }
 
     async fn upgrade(&self) -> Result<()> {
-        let mut session = Session::take(&self.commits).await?;
+        let mut session = Session::take(&self.pools, &self.pools.commits).await?;
         // Nodes may start together, and there may be no table to lock yet.
         let lock = statement!("SELECT pg_advisory_xact_lock(hashtext('graphfeed'))::text");
         session.read(vec![statement!("BEGIN"), lock]).await?;
-        let has_tables = session.text("SELECT to_regclass('meta')::text").await?.is_some();
+        let has_tables = requirements::check(&mut session).await?;
         let version = if has_tables { session.text(schema::READ_VERSION).await? } else { None };
         if let Some(steps) = schema::upgrade(version.as_deref(), &DIALECT)? {
-            session.script(&steps).await?;
+            session.migrate(&steps).await?;
         }
         session.finish(Vec::new()).await.map(drop)
     }
@@ -62,14 +68,20 @@ impl Database for Postgres {
     }
 
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        Session::take(&self.reads).await?.read_at_one_moment(statements).await
+        Session::take(&self.pools, &self.pools.reads).await?.read_at_one_moment(statements).await
     }
 
     async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
-        let pool = self.commits.clone();
+        unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
+        let is_trial = health::is_trial(&statements);
+        if is_trial {
+            unfinished::refuse_if_the_standby_is_late(&self.pools, health::TRIAL_PATIENCE).await?;
+        }
+        let pools = self.pools.clone();
         let commit = tokio::spawn(async move {
+            let pool = if is_trial { &pools.trials } else { &pools.commits };
             let statements = [statement!("BEGIN")].into_iter().chain(statements).collect();
-            Session::take(&pool).await?.finish(statements).await
+            Session::take(&pools, pool).await?.finish(statements).await
         });
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
     }
@@ -79,7 +91,8 @@ impl Database for Postgres {
         lock: Statement,
         read: Statement,
     ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
-        let mut session = Session::take(&self.locks).await?;
+        unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
+        let mut session = Session::take(&self.pools, &self.pools.locks).await?;
         let lock = Statement { sql: format!("{} FOR UPDATE", lock.sql).into(), ..lock };
         let rows =
             session.read(vec![statement!("BEGIN"), lock, read]).await?.pop().unwrap_or_default();
@@ -91,17 +104,30 @@ impl Database for Postgres {
     }
 
     async fn close(&self) {
-        [&self.locks, &self.commits, &self.reads].into_iter().for_each(Pool::close);
+        self.pools.close();
     }
+}
+
+fn unavailable(cause: impl Display) -> StorageError {
+    StorageError::Unavailable(format!("PostgreSQL: {cause:#}"))
+}
+
+fn silence(waited: Duration) -> StorageError {
+    unavailable(format!("no answer within {} s", waited.as_secs()))
 }
 
 impl From<tokio_postgres::Error> for StorageError {
     fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            Some(refusal) if *refusal.code() == SqlState::DISK_FULL => Self::Full,
-            // Only the message, since the detail may quote a row.
-            Some(refusal) => Self::Unavailable(format!("PostgreSQL: {}", refusal.message())),
-            None => Self::Unavailable(format!("PostgreSQL: {:#}", anyhow::Error::from(error))),
+        match error.code() {
+            Some(&SqlState::DISK_FULL) => Self::Full,
+            Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                unavailable("another write has held a lock for longer than lock_timeout")
+            }
+            Some(&SqlState::QUERY_CANCELED) => unavailable(format!(
+                "{}; it waited for a lock, or needs a longer statement_timeout in the URL's options",
+                address::describe(error)
+            )),
+            _ => unavailable(address::describe(error)),
         }
     }
 }

@@ -1,35 +1,62 @@
-//! One pooled connection. Statements that belong together are sent together, in one round trip.
+//! One pooled connection. Statements that belong together are sent together, in one round trip, and
+//! each answer has a deadline.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{Object, Pool, PoolError};
-use futures_util::TryStreamExt;
-use futures_util::future::join_all;
-use tokio_postgres::error::Severity;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::{Instant, timeout};
+use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::Type;
 
+use super::pools::{Pool, Pooled, Pools};
+use super::silence;
+use super::unfinished::Unfinished;
 use crate::storage::database::{Cell, Transaction};
 use crate::storage::{Result, Row, Statement, StorageError, statement};
 
+/// A transaction gets a second more for each of these that it has sent, since the network, the disk
+/// and a standby must all take them in.
+const BYTES_PER_EXTRA_SECOND: usize = 4 << 20;
+const MOST_EXTRA_SECONDS: usize = 300;
+/// A step from one format to the next may rewrite a whole table.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
+
 pub struct Session {
-    connection: Option<Object>,
-    /// A transaction may be open, so the connection must be rolled back before its next use.
-    is_open: bool,
+    connection: Option<Pooled>,
+    pools: Arc<Pools>,
+    state: State,
+    sent_bytes: usize,
 }
 
-type Outcome = Result<(Vec<Row>, u64), tokio_postgres::Error>;
+#[derive(Clone, Copy)]
+enum State {
+    Idle,
+    /// A transaction may be open, so the connection must be rolled back before its next use.
+    Open,
+    /// A commit has been sent, and its answer has not come.
+    Committing {
+        due: Instant,
+    },
+}
+
+/// Why a statement gave no result.
+enum Failure {
+    Error(tokio_postgres::Error),
+    Silence(Duration),
+}
 
 impl Session {
-    pub async fn take(pool: &Pool) -> Result<Self> {
-        match pool.get().await {
-            Ok(connection) => Ok(Self { connection: Some(connection), is_open: false }),
-            Err(PoolError::Backend(error)) => Err(error.into()),
-            Err(error) => Err(StorageError::Unavailable(format!("PostgreSQL: {error}"))),
-        }
+    pub async fn take(pools: &Arc<Pools>, pool: &Pool) -> Result<Self> {
+        let connection = Some(pools.take(pool).await?);
+        Ok(Self { connection, pools: pools.clone(), state: State::Idle, sent_bytes: 0 })
     }
 
     /// Statements of a transaction that stays open.
     pub async fn read(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        self.is_open = true;
+        self.state = State::Open;
         self.rows(statements).await
     }
 
@@ -43,7 +70,7 @@ impl Session {
         statements.insert(0, statement!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
         statements.push(statement!("COMMIT"));
         let mut rows = self.read(statements).await?;
-        self.is_open = false;
+        self.state = State::Idle;
         rows.pop();
         Ok(rows.split_off(1))
     }
@@ -53,56 +80,118 @@ impl Session {
         row.map_or(Ok(None), |mut row| row.take())
     }
 
-    pub async fn script(&self, sql: &str) -> Result<()> {
-        Ok(self.connection().batch_execute(sql).await?)
+    /// Runs a script in the open transaction, with time for much work.
+    pub async fn migrate(&self, sql: &str) -> Result<()> {
+        let sql = format!("SET LOCAL statement_timeout = {}; {sql}", MIGRATION_TIMEOUT.as_millis());
+        let script = self.connection().client.batch_execute(&sql);
+        Ok(self.answer(MIGRATION_TIMEOUT + self.patience(), script).await?)
     }
 
     /// Runs the last statements and commits. Returns how many rows they changed.
     pub async fn finish(mut self, mut statements: Vec<Statement>) -> Result<u64> {
-        self.is_open = true;
+        self.state = State::Open;
         statements.push(statement!("COMMIT"));
-        let changes = self.send(statements).await?.into_iter().map(|outcome| match outcome {
-            Ok((_, changed)) => Ok(changed),
+        let prepared = self.prepare(&statements).await?;
+        self.state = State::Committing { due: Instant::now() + self.patience() };
+        let doubt = |cause: String| Err(StorageError::InDoubt(cause));
+        match self.execute(&prepared, &statements).await {
+            Ok(outcomes) => {
+                self.state = State::Idle;
+                if self.connection().take_cancelled_wait() {
+                    return doubt(
+                        "PostgreSQL: the wait for the synchronous standby was cancelled".into(),
+                    );
+                }
+                Ok(outcomes.iter().map(|(_, changed)| changed).sum())
+            }
             // After such an error, the COMMIT rolls back. After any other, it may have run.
-            Err(error)
+            Err(Failure::Error(error))
                 if error
                     .as_db_error()
                     .is_some_and(|refusal| refusal.parsed_severity() == Some(Severity::Error)) =>
             {
+                self.state = State::Open;
                 Err(error.into())
             }
-            Err(error) => Err(StorageError::InDoubt(StorageError::from(error).to_string())),
-        });
-        let changed = changes.sum::<Result<u64>>()?;
-        self.is_open = false;
-        Ok(changed)
-    }
-
-    async fn rows(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        self.send(statements).await?.into_iter().map(|outcome| Ok(outcome?.0)).collect()
-    }
-
-    /// Fails as a whole only if nothing was run.
-    async fn send(&self, statements: Vec<Statement>) -> Result<Vec<Outcome>> {
-        let connection = self.connection();
-        let mut prepared = Vec::with_capacity(statements.len());
-        for statement in &statements {
-            prepared.push(connection.prepare_cached(&in_dialect(statement)).await?);
+            Err(Failure::Error(error)) => doubt(StorageError::from(error).to_string()),
+            Err(Failure::Silence(waited)) => doubt(format!(
+                "{} to a commit; check the server and its synchronous standby",
+                silence(waited)
+            )),
         }
+    }
+
+    async fn rows(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        let prepared = self.prepare(&statements).await?;
+        let outcomes = self.execute(&prepared, &statements).await?;
+        Ok(outcomes.into_iter().map(|(rows, _)| rows).collect())
+    }
+
+    async fn prepare(
+        &mut self,
+        statements: &[Statement],
+    ) -> Result<Vec<tokio_postgres::Statement>> {
+        let mut prepared = Vec::with_capacity(statements.len());
+        for statement in statements {
+            let (client, sql) = (&self.connection().client, in_dialect(statement));
+            prepared.push(self.answer(self.patience(), client.prepare_cached(&sql)).await?);
+        }
+        self.sent_bytes += statements.iter().map(Statement::bytes).sum::<usize>();
+        Ok(prepared)
+    }
+
+    /// The rows that each statement found, and how many it changed. Stops at the first failure.
+    async fn execute(
+        &self,
+        prepared: &[tokio_postgres::Statement],
+        statements: &[Statement],
+    ) -> Result<Vec<(Vec<Row>, u64)>, Failure> {
+        let client = &self.connection().client;
         // Each is sent when it is first polled, and they are polled in order.
-        let runs = prepared.iter().zip(&statements).map(async |(prepared, statement)| {
+        let runs = prepared.iter().zip(statements).map(async |(prepared, statement)| {
             let mut found =
-                std::pin::pin!(connection.query_raw(prepared, &statement.parameters).await?);
+                std::pin::pin!(client.query_raw(prepared, &statement.parameters).await?);
             let mut rows = Vec::new();
             while let Some(row) = found.try_next().await? {
                 rows.push(cells(&row)?);
             }
             Ok((rows, found.rows_affected().unwrap_or(0)))
         });
-        Ok(join_all(Vec::from_iter(runs)).await)
+        let mut runs = FuturesOrdered::from_iter(runs);
+        let mut outcomes = Vec::with_capacity(statements.len());
+        while let Some(outcome) =
+            self.answer(self.patience(), async { runs.next().await.transpose() }).await?
+        {
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
     }
 
-    fn connection(&self) -> &Object {
+    /// Waits for one answer, and gives up the server if it turns out silent or read-only.
+    async fn answer<T>(
+        &self,
+        patience: Duration,
+        request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T, Failure> {
+        let Ok(answer) = timeout(patience, request).await else {
+            tracing::warn!(error = %silence(patience), "a statement is given up");
+            self.pools.retire_connections();
+            return Err(Failure::Silence(patience));
+        };
+        answer.map_err(|error| {
+            if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) {
+                self.pools.retire_connections();
+            }
+            Failure::Error(error)
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        let extra_seconds = (self.sent_bytes / BYTES_PER_EXTRA_SECOND).min(MOST_EXTRA_SECONDS);
+        self.connection().patience + Duration::from_secs(extra_seconds as u64)
+    }
+
+    fn connection(&self) -> &Pooled {
         self.connection.as_ref().expect("it is only taken on drop")
     }
 }
@@ -120,30 +209,27 @@ impl Transaction for Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let Some(connection) = self.connection.take().filter(|_| self.is_open) else { return };
-        // Unless the rollback succeeds, the connection is closed and not reused.
-        let unusable = Unusable(Some(connection));
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(unusable.roll_back());
-        }
+        let Some(connection) = self.connection.take_if(|_| !matches!(self.state, State::Idle))
+        else {
+            return;
+        };
+        let unfinished = Unfinished::new(connection);
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        match self.state {
+            State::Committing { due } => {
+                runtime.spawn(unfinished.outwait_commit(self.pools.clone(), due))
+            }
+            _ => runtime.spawn(unfinished.roll_back()),
+        };
     }
 }
 
-struct Unusable(Option<Object>);
-
-impl Unusable {
-    async fn roll_back(mut self) {
-        if let Some(connection) = &self.0
-            && connection.batch_execute("ROLLBACK").await.is_ok()
-        {
-            self.0 = None;
+impl From<Failure> for StorageError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Error(error) => error.into(),
+            Failure::Silence(waited) => silence(waited),
         }
-    }
-}
-
-impl Drop for Unusable {
-    fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
     }
 }
 

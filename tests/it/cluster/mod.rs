@@ -1,7 +1,11 @@
 //! Several nodes on one PostgreSQL and one Redis behave as one server.
 
+mod connecting;
 mod failures;
 mod moving;
+mod outages;
+mod relay;
+mod requirements;
 mod sharing;
 
 use crate::support::services::{Postgres, Redis, new_database};
@@ -31,7 +35,17 @@ impl Cluster {
     }
 }
 
-/// A node that is yet to be started, with no Redis.
+/// A node that is yet to be started, with no Redis. Its home, where libpq's files are, is its own.
 fn node(config: &str, database: &str) -> Server {
-    Server::prepare_single(config).env(POSTGRES_URL, database)
+    let server = Server::prepare_single(config).env(POSTGRES_URL, database);
+    let home = server.directory.path().display().to_string();
+    server.env("HOME", &home)
+}
+
+/// Checks that the node doesn't start, and that it names the cause. Returns all that it printed.
+#[track_caller]
+fn refusal(mut node: Server, cause: &str) -> String {
+    let log = node.try_resume().expect_err("it must not start");
+    assert!(log.contains(cause), "{log} lacks {cause:?}");
+    log
 }

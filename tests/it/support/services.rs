@@ -70,6 +70,14 @@ impl Postgres {
         run(self.tool("pg_ctl").args(["-D", "data", "-w", "promote"]));
     }
 
+    /// Changes a setting of the running server, and waits until new sessions have it.
+    pub fn set(&self, name: &str, value: &str) {
+        let url = format!("{}/postgres", self.url());
+        sql(&url, &format!("ALTER SYSTEM SET {name} = '{value}'"));
+        sql(&url, "SELECT pg_reload_conf()");
+        wait_until("the setting holds", || sql(&url, &format!("SHOW {name}")) == value);
+    }
+
     pub fn url(&self) -> String {
         format!("postgres://postgres@127.0.0.1:{}", self.port)
     }
@@ -130,6 +138,12 @@ impl Redis {
         wait_until("Redis listens", || {
             std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok()
         });
+    }
+
+    /// Runs a command whose words hold no spaces.
+    #[track_caller]
+    pub fn command(&self, words: &str) -> String {
+        run(Command::new("redis-cli").args(["-e", "-u", &self.url()]).args(words.split(' ')))
     }
 
     pub fn kill(&mut self) {

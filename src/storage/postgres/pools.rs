@@ -1,0 +1,125 @@
+//! The pools of connections.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::{Duration, Instant};
+
+use deadpool::Runtime;
+use deadpool::managed::{self, Manager, Metrics, PoolError, RecycleError, RecycleResult};
+use parking_lot::Mutex;
+
+use super::address::Address;
+use super::connection::Connection;
+use super::fence::Fence;
+use super::unavailable;
+use crate::storage::{Result, StorageError};
+
+const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(10);
+
+pub type Pool = managed::Pool<Connector>;
+pub type Pooled = managed::Object<Connector>;
+
+/// They are apart, so that those who wait for a row lock hold up neither reads nor other commits,
+/// nor the trial writes that show whether the node is ready.
+pub struct Pools {
+    pub locks: Pool,
+    pub commits: Pool,
+    pub reads: Pool,
+    pub trials: Pool,
+    /// How many commits are past their deadline, and may still be running.
+    pub overdue_commits: AtomicUsize,
+    connector: Connector,
+}
+
+#[derive(Clone)]
+pub struct Connector {
+    address: Arc<Address>,
+    fence: Arc<Fence>,
+    /// No connection from before this moment is used again.
+    retired: Arc<Mutex<Instant>>,
+}
+
+impl Pools {
+    pub fn new(address: Address, fence: Arc<Fence>) -> Self {
+        let retired = Arc::new(Mutex::new(Instant::now()));
+        let connector = Connector { address: Arc::new(address), fence, retired };
+        let [locks, commits, reads, trials] = [16, 4, 6, 1].map(|size| {
+            Pool::builder(connector.clone())
+                .max_size(size)
+                .runtime(Runtime::Tokio1)
+                .wait_timeout(Some(WAIT_FOR_A_CONNECTION))
+                .build()
+                .expect("the pool has a runtime")
+        });
+        Self { locks, commits, reads, trials, overdue_commits: AtomicUsize::new(0), connector }
+    }
+
+    /// Takes a connection from one of these pools.
+    pub async fn take(&self, pool: &Pool) -> Result<Pooled> {
+        let taken = pool.get().await.inspect_err(|_| self.close_retired());
+        taken.map_err(|error| match error {
+            PoolError::Backend(error) => error,
+            PoolError::Timeout(_) => {
+                unavailable(format!("all connections stayed busy for {WAIT_FOR_A_CONNECTION:?}"))
+            }
+            _ => unavailable("the connections are closed"),
+        })
+    }
+
+    /// For when one connection finds its server silent or read-only. The others lead there too.
+    pub fn retire_connections(&self) {
+        self.connector.retire_connections();
+        self.close_retired();
+    }
+
+    fn close_retired(&self) {
+        for pool in self.all() {
+            drop(pool.retain(|_, metrics| !self.connector.is_retired(&metrics)));
+        }
+    }
+
+    pub fn close(&self) {
+        self.all().into_iter().for_each(Pool::close);
+    }
+
+    fn all(&self) -> [&Pool; 4] {
+        [&self.locks, &self.commits, &self.reads, &self.trials]
+    }
+}
+
+impl Connector {
+    fn retire_connections(&self) {
+        *self.retired.lock() = Instant::now();
+    }
+
+    fn is_retired(&self, connection: &Metrics) -> bool {
+        connection.created <= *self.retired.lock()
+    }
+}
+
+impl Manager for Connector {
+    type Type = Connection;
+    type Error = StorageError;
+
+    async fn create(&self) -> Result<Connection> {
+        let connection = self.address.connect(Connection::accept).await.map_err(unavailable)?;
+        tokio::time::timeout(connection.patience, self.fence.admit(&connection.client))
+            .await
+            .map_err(|_| super::silence(connection.patience))??;
+        Ok(connection)
+    }
+
+    async fn recycle(
+        &self,
+        connection: &mut Connection,
+        metrics: &Metrics,
+    ) -> RecycleResult<StorageError> {
+        if connection.has_turned_read_only() {
+            self.retire_connections();
+        }
+        if !connection.client.is_closed() && !self.is_retired(metrics) {
+            return Ok(());
+        }
+        Err(RecycleError::message("it is closed or retired"))
+    }
+}
