@@ -120,17 +120,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::graph::{Change, ElementId, Graph};
+    use crate::graph::{Change, ElementId, GraphTopic};
     use crate::{Batch, Timestamp};
 
-    fn commit(ring: &mut Ring<Graph>, events: usize) {
+    fn commit(ring: &mut Ring<GraphTopic>, events: usize) {
         let change = Change::VertexCreated { id: ElementId(0), label: None };
         let mut batch = Batch::after(ring.head());
         batch.push(Timestamp(0), std::iter::repeat_n(change, events));
         batch.into_segments().into_iter().for_each(|segment| ring.push(segment));
     }
 
-    fn replay(ring: &Ring<Graph>, after: u64) -> Option<Vec<u64>> {
+    fn replay(ring: &Ring<GraphTopic>, after: u64) -> Option<Vec<u64>> {
         let spans = ring.after(Seq(after))?;
         Some(spans.iter().flat_map(Span::entries).map(|entry| entry.seq.0).collect())
     }

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use crate::{Entry, FrameWriter, Seq};
 
-/// A kind of feed. [`crate::graph::Graph`] is the graph feed's.
+/// A kind of feed. [`crate::graph::GraphTopic`] is the graph feed's.
 pub trait Topic: Sized + Send + Sync + Unpin + 'static {
     /// What is published. Cloning should be cheap.
     type Event: Clone + Send + Sync + Unpin;

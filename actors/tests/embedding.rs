@@ -1,7 +1,7 @@
 //! What a host that embeds the engine can rely on.
 
 use futures_util::StreamExt;
-use graphfeed_actors::graph::{Change, ElementId, Graph, GraphFeed, Reason};
+use graphfeed_actors::graph::{Change, ElementId, GraphFeed, GraphTopic, Reason};
 use graphfeed_actors::{Closing, Options, Request, Seq, Settings, Subscription};
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ fn created(id: i32) -> [Change; 1] {
     [Change::VertexCreated { id: ElementId(id), label: None }]
 }
 
-async fn events_through(stream: &mut Subscription<Graph>, last: Seq) -> Vec<Value> {
+async fn events_through(stream: &mut Subscription<GraphTopic>, last: Seq) -> Vec<Value> {
     let mut events: Vec<Value> = Vec::new();
     while events.last().is_none_or(|event| event["seq"] != last.0) {
         let frames = stream.next().await.unwrap();

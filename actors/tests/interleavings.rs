@@ -2,7 +2,7 @@
 //! silently. All runs on one thread, so a failing case repeats exactly.
 
 use futures_util::{FutureExt, StreamExt};
-use graphfeed_actors::graph::{Change, ElementId, Graph, GraphFeed, GraphFilter};
+use graphfeed_actors::graph::{Change, ElementId, GraphFeed, GraphFilter, GraphTopic};
 use graphfeed_actors::{Options, Request, Settings, Subscription};
 use proptest::prelude::*;
 use serde_json::Value;
@@ -20,7 +20,7 @@ enum Action {
 }
 
 struct Reader {
-    stream: Subscription<Graph>,
+    stream: Subscription<GraphTopic>,
     label: Option<usize>,
     /// It has been told of everything up to here.
     position: usize,

@@ -78,7 +78,7 @@ impl Call {
             handler(&mut call).await.unwrap_or_else(|problem| refuse(&call.app, problem));
         if let Some(cursor) = call.cursor {
             let mut text = FrameWriter::new(cursor.epoch, 64);
-            feed::Graph::encode_position(cursor.seq, &mut text);
+            feed::GraphTopic::encode_position(cursor.seq, &mut text);
             let cursor = HeaderValue::from_maybe_shared(Bytes::from(text.into_bytes()))
                 .expect("a cursor is ASCII");
             response.headers_mut().insert(FEED_CURSOR, cursor);

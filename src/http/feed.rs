@@ -6,7 +6,7 @@ use std::time::Duration;
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use futures_util::StreamExt;
-use graphfeed_actors::graph::{self, Graph, GraphFeed, GraphFilter};
+use graphfeed_actors::graph::{self, GraphFeed, GraphFilter, GraphTopic};
 use graphfeed_actors::{Cursor, FrameWriter, Markers, Page, Request, Seq, Since, Subscription};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,13 +25,17 @@ pub const INVALID_FILTER: &str = "Invalid change feed filter";
 pub async fn stream(call: &mut Call) -> Reply {
     let (namespace, wish) = wish_of(call).await?;
     let subscription = wish.subscribe(&namespace.feed()?).await?;
-    Ok(sse::respond(&call.request, subscription, Some(sse::guard::<Graph>(call, |_| Ok(None)))))
+    Ok(sse::respond(
+        &call.request,
+        subscription,
+        Some(sse::guard::<GraphTopic>(call, |_| Ok(None))),
+    ))
 }
 
 pub async fn page(call: &mut Call) -> Reply {
     let (namespace, wish) = wish_of(call).await?;
     let feed = namespace.feed()?;
-    let mut guard = sse::guard::<Graph>(call, |_| Ok(None))
+    let mut guard = sse::guard::<GraphTopic>(call, |_| Ok(None))
         .filter_map(async |verdict| verdict.err())
         .boxed_local();
     let (cursor, reply) = tokio::select! {
@@ -107,7 +111,7 @@ impl Wish {
         })
     }
 
-    pub async fn subscribe(self, feed: &GraphFeed) -> Result<Subscription<Graph>> {
+    pub async fn subscribe(self, feed: &GraphFeed) -> Result<Subscription<GraphTopic>> {
         let Self { filter, since, markers, label } = self;
         Ok(feed.subscribe(Request { filter, since, markers, label }).await?)
     }
@@ -155,7 +159,7 @@ impl Wish {
         feed: &GraphFeed,
         mut since: Option<Since>,
         limit: usize,
-    ) -> Result<Page<Graph>> {
+    ) -> Result<Page<GraphTopic>> {
         let head = feed.head();
         loop {
             let page = feed.read(since, &self.filter, limit).await?;

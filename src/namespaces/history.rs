@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use futures_util::future::BoxFuture;
-use graphfeed_actors::graph::{Graph, GraphFilter};
+use graphfeed_actors::graph::{GraphFilter, GraphTopic};
 use graphfeed_actors::{Log, LogError, Page, Seq};
 
 use super::record::{Body, Part};
@@ -39,7 +39,7 @@ impl History {
     }
 }
 
-impl Log<Graph> for History {
+impl Log<GraphTopic> for History {
     fn floor(&self, head: Seq) -> Option<Seq> {
         let pruned_through = Seq(self.pruned_through.load(Ordering::Relaxed));
         (self.length() > 0).then(|| head.minus(self.length()).max(pruned_through))
@@ -50,7 +50,7 @@ impl Log<Graph> for History {
         after: Seq,
         head: Seq,
         _: &'a GraphFilter,
-    ) -> BoxFuture<'a, Result<Option<Page<Graph>>, LogError>> {
+    ) -> BoxFuture<'a, Result<Option<Page<GraphTopic>>, LogError>> {
         Box::pin(async move {
             let records = self.store.history(self.log, after, head).await?;
             Ok(offload(move || page(&records, after)).await?)
@@ -59,7 +59,7 @@ impl Log<Graph> for History {
 }
 
 /// `None` unless the records start right after `after`.
-fn page(records: &[Record], after: Seq) -> Result<Option<Page<Graph>>> {
+fn page(records: &[Record], after: Seq) -> Result<Option<Page<GraphTopic>>> {
     let mut entries = Vec::new();
     for record in records {
         let body = decode::<Body>(&record.body)?;

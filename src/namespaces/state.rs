@@ -1,6 +1,6 @@
 //! A namespace at one point of its log.
 
-use graphfeed_actors::graph::{Change, Graph as GraphTopic};
+use graphfeed_actors::graph::{Change, GraphTopic};
 use graphfeed_actors::{Batch, Entry, Timestamp, Topic};
 use serde::{Deserialize, Serialize};
 

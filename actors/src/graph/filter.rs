@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as NameError, StrDeserializer};
 
-use super::{Change, Element, ElementId, Graph, Kind, Text};
+use super::{Change, Element, ElementId, GraphTopic, Kind, Text};
 use crate::Filter;
 
 /// The most values that one filter may have, over all its parameters.
@@ -146,7 +146,7 @@ fn named<V: DeserializeOwned>(name: &str) -> Result<V, String> {
         .map_err(|error| error.to_string().replacen("variant", "value", 1))
 }
 
-impl Filter<Graph> for GraphFilter {
+impl Filter<GraphTopic> for GraphFilter {
     fn matches(&self, change: &Change) -> bool {
         fn allows<V: Ord>(set: &BTreeSet<V>, value: Option<&V>) -> bool {
             set.is_empty() || value.is_some_and(|value| set.contains(value))

@@ -9,12 +9,12 @@ pub use filter::{GraphFilter, InvalidFilter, MAX_FILTER_VALUES};
 use crate::{Entry, Feed, FrameWriter, Gap, Seq, Topic};
 
 /// A feed of changes to a graph.
-pub type GraphFeed = Feed<Graph>;
+pub type GraphFeed = Feed<GraphTopic>;
 
 /// The [`Topic`] of the graph feed.
-pub struct Graph;
+pub struct GraphTopic;
 
-impl Topic for Graph {
+impl Topic for GraphTopic {
     type Event = Change;
     type Filter = GraphFilter;
 
