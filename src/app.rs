@@ -43,7 +43,7 @@ impl Graphfeed {
             Some(_) => "the cluster's database".into(),
             None => settings.durability.directory.display().to_string(),
         };
-        Self::assemble(settings, lanes)
+        Box::pin(Self::assemble(settings, lanes))
             .await
             .with_context(|| format!("can't open the data in {place}"))
     }
