@@ -14,6 +14,8 @@ mod app;
 mod audit;
 mod backoff;
 #[doc(hidden)]
+pub mod bench;
+#[doc(hidden)]
 pub mod cli;
 pub mod client;
 mod cluster;
@@ -23,8 +25,6 @@ mod graph;
 mod http;
 mod json;
 mod limits;
-#[doc(hidden)]
-pub mod load;
 mod metrics;
 mod namespaces;
 mod offload;

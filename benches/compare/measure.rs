@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use graphfeed::load::{GraphTarget, Load, Plan, Report, Tally, Target, Until};
+use graphfeed::bench::{GraphTarget, Load, Plan, Report, Tally, Target, Until};
 
 use crate::peer::{DURABLE_STREAMS, NCHAN, Peer};
 use crate::process::{CpuUse, resident_kib};

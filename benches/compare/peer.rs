@@ -5,7 +5,7 @@
 
 use anyhow::{Result, ensure};
 use chrono::{SecondsFormat, Utc};
-use graphfeed::load::{Connection, Endpoint, Numbering, PROPERTY, Plan, Request, Target};
+use graphfeed::bench::{Connection, Endpoint, Numbering, PROPERTY, Plan, Request, Target};
 use httparse::Header;
 
 /// A peer's routes, where `{}` stands for a stream's name.

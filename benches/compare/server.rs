@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
-use graphfeed::load::Endpoint;
+use graphfeed::bench::Endpoint;
 use tempfile::TempDir;
 
 use crate::workload::{Storage, Workload};

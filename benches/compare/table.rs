@@ -1,7 +1,7 @@
 //! Printing the results, a workload at a time.
 
 use anyhow::{Result, ensure};
-use graphfeed::load::grouped;
+use graphfeed::bench::grouped;
 
 use crate::measure::{Figure, Measurement};
 use crate::server::Kind;

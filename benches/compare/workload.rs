@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use graphfeed::load::{Pace, Plan};
+use graphfeed::bench::{Pace, Plan};
 
 pub struct Workload {
     pub name: &'static str,

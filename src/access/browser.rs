@@ -52,8 +52,8 @@ impl Policy {
         Ok(())
     }
 
-    /// A browser also sends the cookie from other origins of the same site. `*` doesn't count
-    /// here, or all of those could read with it.
+    /// A browser also sends the cookie from other origins of the same site. So an origin must be
+    /// listed by name: if `*` counted, every page of the site could read with the cookie.
     pub fn accepts_cookie(&self, visit: &Visit) -> bool {
         !visit.is_cross_origin() || visit.origin.is_some_and(|origin| self.lists_origin(origin))
     }

@@ -7,6 +7,7 @@ use graphfeed_actors::Closing;
 use graphfeed_actors::graph::Text;
 use serde::{Deserialize, Serialize};
 
+use super::clock::unix_time;
 use super::session::Session;
 use crate::audit::{Lanes, Profile};
 use crate::config::Access;
@@ -40,10 +41,11 @@ pub enum Need {
 #[derive(Clone)]
 pub struct Caller {
     pub(super) grant: Arc<Grant>,
-    /// It is there if the caller sent a cookie, which only ever reads.
+    /// Set if the caller sent a cookie. Such a caller may only read.
     pub(super) session: Option<Arc<Session>>,
 }
 
+/// What a credential allows.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Grant {
     #[serde(skip)]
@@ -58,7 +60,7 @@ pub(super) struct Grant {
     pub opens_everything: bool,
 }
 
-/// What must still hold for the grant to stand.
+/// How the caller got its grant. `Policy::renew` checks by this whether the grant is still valid.
 #[derive(Clone, Copy, Default)]
 pub(super) enum Proof {
     #[default]
@@ -136,7 +138,7 @@ impl Caller {
         includes(&self.grant.namespaces, namespace)
     }
 
-    /// Showing them is a read, so an admin's session may.
+    /// Listing subscribers is a read, so an admin may do it with a session cookie too.
     pub fn sees_subscribers(&self) -> bool {
         self.grant.access == Some(Access::Admin)
     }
@@ -183,7 +185,7 @@ impl Caller {
     /// `None` if the credential doesn't expire.
     pub fn time_left(&self) -> Option<Duration> {
         let Proof::Token { expires, .. } = self.grant.proof else { return None };
-        Some(Duration::from_secs(expires).saturating_sub(super::unix_time()))
+        Some(Duration::from_secs(expires).saturating_sub(unix_time()))
     }
 }
 

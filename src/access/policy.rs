@@ -10,23 +10,18 @@ use smol_str::format_smolstr;
 
 use super::Caller;
 use super::caller::{Grant, Proof};
-use super::token::Signers;
+use super::token::{Refusal, Signers};
 use crate::config::{Access, ScopedKey, Security};
 
 pub struct Policy {
-    /// Once on, it stays on until a restart, so that removing the last key locks and never opens.
+    /// Whether authentication is on. It stays on until a restart, so that removing the last key
+    /// locks everyone out instead of letting everyone in.
     pub is_on: bool,
     pub(super) security: Security,
     /// By SHA-256. Looking up a digest tells a timing attack nothing about any key.
     keys: HashMap<[u8; 32], Arc<Grant>>,
     key_set: Option<JwkSet>,
     signers: Signers,
-}
-
-pub(super) struct Refusal {
-    pub detail: String,
-    /// The token may be signed with a key that was published since the last fetch.
-    pub may_need_new_keys: bool,
 }
 
 impl Policy {
@@ -36,7 +31,7 @@ impl Policy {
         Self::build(security, key_set, previous.is_some_and(|old| old.is_on))
     }
 
-    /// `None` if that changes nothing.
+    /// This policy with the keys that were fetched from `url`, or `None` if that changes nothing.
     pub(super) fn with_key_set(&self, url: &str, key_set: JwkSet) -> Option<Self> {
         (self.security.jwks_url.as_deref() == Some(url) && self.key_set.as_ref() != Some(&key_set))
             .then(|| Self::build(&self.security, Some(key_set), true))

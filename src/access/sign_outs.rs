@@ -1,9 +1,10 @@
 //! The sessions that were signed out. They are stored, so that every node and every later start
 //! refuses their cookies.
 //!
-//! Each sign-out is one row that never changes, so nodes need no lock. For each holder only the
-//! rows of its latest sessions are kept. Once those fill their room, every session that began
-//! before all of them counts as ended too, which covers the rows that were dropped.
+//! Each sign-out is one row that never changes, so nodes need no lock. For each holder, only the
+//! rows of the newest [`SIGN_OUTS_PER_HOLDER`] sessions are kept. Once a holder has that many, the
+//! oldest of them is its *cutoff*, and every earlier session counts as signed out too. So deleting
+//! an older row never makes its cookie work again.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,38 +13,40 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 use uuid::Uuid;
 
+use super::clock::unix_time;
 use super::session::{Holder, Session, SessionId};
-use super::unix_time;
 use crate::limits::SIGN_OUTS_PER_HOLDER;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::{self, Statement, Store};
 
-/// Its rows are `<holder>/<session id>`, with the second until which the row is needed.
+/// The rows' keys are `sign_out/<holder>/<session id>`. A row's value is the time until which it
+/// is needed, in seconds since 1970.
 const FOLDER: &str = "sign_out";
 /// Changes with the rows, so that one small read tells whether a node is up to date.
 const VERSION: &str = "sign_outs_version";
 
-/// Any reader can sign in and out in a loop, so sign-outs share commits that keep this distance.
+/// The pause between commits. Sign-outs share them, since any reader can sign in and out in a loop.
 const COMMIT_PAUSE: Duration = Duration::from_millis(250);
 const MOST_PER_COMMIT: usize = 256;
 /// How often rows that are no longer needed are looked for, while nobody signs out.
 const SWEEP_PERIOD: Duration = Duration::from_secs(600);
 
-type Waiting = (Session, oneshot::Sender<Result<()>>);
+type PendingSignOut = (Session, oneshot::Sender<Result<()>>);
 
 pub struct SignOuts {
     store: Arc<Store>,
-    known: watch::Sender<Ended>,
+    known: watch::Sender<EndedSessions>,
     reading: Refresh<Problem>,
-    queue: mpsc::Sender<Waiting>,
-    /// The writer takes it, so that requests fail and don't wait once the writer has stopped.
-    unwritten: parking_lot::Mutex<Option<mpsc::Receiver<Waiting>>>,
+    queue: mpsc::Sender<PendingSignOut>,
+    /// `run_writer` takes this end of the queue. It is dropped when the writer stops, so later
+    /// requests fail instead of waiting.
+    unwritten: parking_lot::Mutex<Option<mpsc::Receiver<PendingSignOut>>>,
 }
 
-/// The rows, as they were last read.
+/// The signed-out sessions, as they were last read from storage.
 #[derive(Default)]
-pub struct Ended {
+pub struct EndedSessions {
     version: Option<String>,
     holders: HashMap<Holder, HolderRows>,
 }
@@ -70,11 +73,11 @@ impl SignOuts {
         Ok(sign_outs)
     }
 
-    pub fn known(&self) -> watch::Ref<'_, Ended> {
+    pub fn known(&self) -> watch::Ref<'_, EndedSessions> {
         self.known.borrow()
     }
 
-    pub fn subscribe(&self) -> watch::Receiver<Ended> {
+    pub fn subscribe(&self) -> watch::Receiver<EndedSessions> {
         self.known.subscribe()
     }
 
@@ -124,13 +127,13 @@ impl SignOuts {
         let version = self.store.get(VERSION).await?;
         if version != self.known().version {
             let holders = group_by_holder(self.store.list(FOLDER).await?)?;
-            self.known.send_replace(Ended { version, holders });
+            self.known.send_replace(EndedSessions { version, holders });
         }
         Ok(())
     }
 }
 
-impl Ended {
+impl EndedSessions {
     pub fn includes(&self, session: &Session) -> bool {
         self.cutoff(session.holder).is_some_and(|cutoff| session.id < cutoff)
             || self.holders.get(&session.holder).is_some_and(|rows| rows.ids.contains(&session.id))

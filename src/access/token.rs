@@ -10,19 +10,26 @@ use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
 
 use super::caller::{Grant, Proof};
-use super::policy::Refusal;
 use crate::config::{Access, Security};
 use crate::limits;
+
+/// Why a key or token was not accepted.
+pub(super) struct Refusal {
+    pub detail: String,
+    /// The token may be signed with a key that was published since the last fetch.
+    pub may_need_new_keys: bool,
+}
 
 /// The keys that tokens may be signed with.
 pub struct Signers(Vec<Signer>);
 
 struct Signer {
-    /// The key's publisher decides these, so a token can't choose a weaker reading of it.
+    /// The key's publisher decides these, so that a token can't pick a weaker algorithm for it.
     algorithms: Vec<Algorithm>,
     key_id: Option<String>,
     key: DecodingKey,
-    /// Covers the issuer and audience too, so a change to any of them ends the key's grants.
+    /// A digest of the key, the issuer and the audience. If any of those changes, the tokens that
+    /// this signer has verified stop being valid.
     fingerprint: [u8; 32],
 }
 
@@ -70,7 +77,7 @@ impl Signers {
         self.0.iter().map(|signer| signer.fingerprint)
     }
 
-    /// Checks all but the expiry, which the grant carries.
+    /// Checks everything but the expiry. The grant carries that, and `Policy::renew` checks it.
     pub(super) fn verify(&self, token: &str, security: &Security) -> Result<Grant, Refusal> {
         let refuse = |detail: &str| Refusal { detail: detail.into(), may_need_new_keys: false };
         let header =
@@ -115,7 +122,7 @@ fn algorithms_of(jwk: &Jwk) -> Vec<Algorithm> {
         AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P256 => &[ES256],
         AlgorithmParameters::EllipticCurve(key) if key.curve == EllipticCurve::P384 => &[ES384],
         AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => &[EdDSA],
-        // This includes shared secrets, since whoever can read the set could sign with one.
+        // A shared secret is refused too, since whoever can read the set could sign with it.
         _ => &[],
     };
     let is_own = |it: &Algorithm| common.key_algorithm.is_none_or(|own| own == (*it).into());
@@ -157,7 +164,7 @@ impl Claims {
     }
 }
 
-/// Skips the keys that it can't read, so that one of a new kind doesn't void the rest.
+/// Skips the keys that it can't read, so that one of a new kind doesn't make the rest unusable.
 pub fn parse_key_set(text: &str) -> anyhow::Result<JwkSet> {
     #[derive(Deserialize)]
     struct AnyKeys {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::remote::Remote;
 use super::serve::signals;
-use crate::load::{Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Until};
+use crate::bench::{Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Until};
 
 const MAX_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
 
@@ -123,7 +123,7 @@ fn conclude(args: &Args, report: Report) -> Result<()> {
         }
         false => report.to_string(),
     };
-    // A reader that has left mustn't turn a gap into a success.
+    // A closed pipe counts as success, so a gap must be reported before this write's error.
     let printed = writeln!(std::io::stdout(), "{text}");
 
     let Tally { commits, gaps, repeats, resyncs, .. } = report.tally;

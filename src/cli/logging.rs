@@ -21,13 +21,13 @@ pub fn subscriber(settings: &Logging) -> impl tracing::Subscriber + Send + Sync 
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    // Libraries only warn: their detail is noise, and might show a credential.
+    // Libraries log only warnings and errors. Their other lines might show a credential.
     let targets =
         Targets::new().with_default(level.min(Level::WARN)).with_target("graphfeed", level);
     registry().with(lines.with_filter(targets))
 }
 
-/// Runs `work` before the settings say how to log.
+/// Runs `work` with the default logging, for use before the settings have been loaded.
 pub fn early<T>(work: impl FnOnce() -> T) -> T {
     tracing::subscriber::with_default(subscriber(&Logging::default()), work)
 }

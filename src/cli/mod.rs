@@ -2,6 +2,7 @@
 
 mod admin;
 mod bench;
+mod files;
 mod logging;
 mod remote;
 mod serve;
@@ -9,12 +10,11 @@ mod tail;
 mod terminal;
 mod transfer;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
-use tempfile::NamedTempFile;
 
 use crate::config::Sources;
 
@@ -75,7 +75,8 @@ enum ConfigCommand {
 }
 
 impl Command {
-    /// Refuses a flag for the settings that would have no effect. `outer` stood before the command.
+    /// Refuses `--config`, `--listen` or `--data-dir` where it would have no effect, or is given
+    /// twice. `outer` holds the flags that stood before the command.
     fn check_flags(&self, outer: &Sources) -> Result<(), String> {
         let (inner, unused, reason): (_, &[&str], _) = match self {
             Self::Serve(inner) | Self::Config(ConfigCommand::Check(inner)) => {
@@ -153,12 +154,7 @@ fn run_client(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Resu
     outcome
 }
 
-/// A temporary file that can replace `path` in one step.
-fn file_beside(path: &Path) -> std::io::Result<NamedTempFile> {
-    NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))
-}
-
-/// Whoever reads our output has had enough, as `head` does.
+/// Whether the program that reads our output has quit, as `head` does. That is not a failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<std::io::Error>()

@@ -29,7 +29,7 @@ impl Remote {
         Ok(client)
     }
 
-    /// It is no flag, since other users of the machine can see those.
+    /// The key comes from the environment, because other users of the machine can see flags.
     pub fn key() -> Option<String> {
         let key = std::env::var("GRAPHFEED_API_KEY").ok()?;
         Some(key.trim().to_owned()).filter(|key| !key.is_empty())

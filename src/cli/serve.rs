@@ -10,7 +10,8 @@ use crate::config::{Settings, Sources, Watcher};
 use crate::http;
 
 pub fn run(sources: Sources) -> anyhow::Result<()> {
-    // What loading has to say must be in the format that the settings choose, so they load twice.
+    // The settings are loaded twice: first to learn the log's format, and then again so that any
+    // warnings about them are logged in that format.
     tracing::subscriber::set_global_default(logging::subscriber(&sources.load()?.logging))?;
     let (watcher, settings) = Watcher::start(sources)?;
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {

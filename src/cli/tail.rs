@@ -7,6 +7,7 @@ use std::pin::pin;
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
 
+use super::files::temporary_beside;
 use super::remote::{Remote, advise};
 use super::serve::signals;
 use super::terminal;
@@ -135,10 +136,10 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// It also fails if the file can't be written, before any event is printed.
+/// Also checks that the file can be written, so that this fails before any event is printed.
 fn read_cursor(path: &Path) -> Result<Option<String>> {
     let read = || -> Result<_> {
-        super::file_beside(path)?;
+        temporary_beside(path)?;
         let bytes = if path.try_exists()? { std::fs::read(path)? } else { Vec::new() };
         Ok(crate::json::decode(&bytes).map_err(anyhow::Error::msg)?.trim().to_owned())
     };
@@ -148,7 +149,7 @@ fn read_cursor(path: &Path) -> Result<Option<String>> {
 }
 
 fn write_cursor(path: &Path, cursor: &str) -> io::Result<()> {
-    let mut file = super::file_beside(path)?;
+    let mut file = temporary_beside(path)?;
     writeln!(file, "{cursor}")?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::client::Event;
 
-/// With the characters that could move the cursor, or hide or reorder text, spelled out.
+/// Spells out the characters that could move the cursor, or hide or reorder text.
 pub fn escape(text: &str) -> String {
     let is_hazard = |c: char| {
         c.is_control()
@@ -64,8 +64,8 @@ pub fn describe(event: &Event) -> String {
     escape(&format!("{}  {:>6}  {what}", part("", time), part("", "seq")))
 }
 
-/// Resolves when the pipe on standard output has lost its reader. A write would also tell, but a
-/// quiet feed may never give one.
+/// Resolves when the pipe on standard output has lost its reader. A failed write would show that
+/// too, but on a quiet feed there may never be another write.
 pub async fn reader_gone() {
     #[cfg(unix)]
     {

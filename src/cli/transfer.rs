@@ -12,6 +12,7 @@ use serde::Deserialize;
 use tokio::io::AsyncRead;
 use tokio_util::io::{InspectReader, ReaderStream};
 
+use super::files::temporary_beside;
 use super::remote::{Remote, advise};
 use crate::client::send;
 use crate::limits;
@@ -44,7 +45,8 @@ pub async fn import(ImportArgs { file, remote }: ImportArgs) -> Result<()> {
     let (source, bytes) =
         open(&file).await.with_context(|| format!("can't import {}", file.display()))?;
     let client = remote.client()?;
-    // A refusal in the middle of an upload may show only as a broken connection.
+    // An empty import goes first, to learn of any refusal. In the middle of an upload, a refusal
+    // may show only as a broken connection.
     send(client.graph_request(Method::POST, &["bulk", "import"])).await.map_err(advise)?;
 
     let bar = progress_bar(bytes, "{bytes}/{total_bytes} sent");
@@ -90,8 +92,7 @@ pub async fn export(ExportArgs { output, remote }: ExportArgs) -> Result<()> {
     }
 
     let unwritable = || format!("can't write {}", output.clone().unwrap_or_default().display());
-    let mut file =
-        output.as_deref().map(super::file_beside).transpose().with_context(unwritable)?;
+    let mut file = output.as_deref().map(temporary_beside).transpose().with_context(unwritable)?;
     let mut response = send(remote.client()?.graph_request(Method::GET, &["bulk", "export"]))
         .await
         .map_err(advise)?;
@@ -130,7 +131,7 @@ pub async fn export(ExportArgs { output, remote }: ExportArgs) -> Result<()> {
     Ok(())
 }
 
-/// On standard error, if that is a terminal.
+/// The bar is drawn on standard error, and only if that is a terminal.
 fn progress_bar(length: Option<u64>, amount: &str) -> ProgressBar {
     let style =
         ProgressStyle::with_template(&format!("{{spinner}} {{wide_bar}} {amount}, {{elapsed}}"));

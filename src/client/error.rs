@@ -43,7 +43,7 @@ impl Error {
         }
     }
 
-    /// Keeps the causes, which say what really happened.
+    /// Includes the error's chain of causes, since its own message rarely says what happened.
     pub(super) fn connection(error: impl Into<anyhow::Error>) -> Self {
         Self::Connection(format!("{:#}", error.into()))
     }

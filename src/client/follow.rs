@@ -1,4 +1,4 @@
-//! One stream of updates out of many connections.
+//! Follows a feed as one stream of updates, and reconnects whenever the connection ends.
 
 use std::time::Duration;
 
@@ -9,18 +9,19 @@ use reqwest::header::CONTENT_TYPE;
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::Instant;
 
-use super::{Error, Refusal, send};
+use super::error::{Error, Refusal};
+use super::request::send;
 use crate::backoff::Backoff;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// A connection that lasted this long wasn't a failure, even if it brought no event.
-const STEADY: Duration = Duration::from_secs(10);
+/// A connection that lasted this long resets the backoff, even if it brought no event.
+const STEADY_CONNECTION: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum Update {
     Event(Event),
-    /// A cursor to resume from, with no event: every matching one up to it has come.
+    /// A newer cursor to resume from. Every matching event up to it has been delivered.
     Position(String),
     /// There is no connection, and the next try follows after the pause. Nothing is lost.
     Interrupted {
@@ -59,7 +60,7 @@ pub fn follow(
     cursor_parameter: &'static str,
     cursor: Option<String>,
 ) -> impl Stream<Item = Result<Update, Error>> + use<> {
-    // Named markers bring the reason for a close as an event.
+    // With `progress=true`, the server also says why it closes a stream, in a `closed` event.
     let request = request.query(&[("progress", true)]);
     let backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
     let follower = Follower {
@@ -118,7 +119,7 @@ impl Follower {
     }
 
     fn interrupt(&mut self, cause: Error) -> Update {
-        if self.frames.take().is_some() && self.next_try.elapsed() > STEADY {
+        if self.frames.take().is_some() && self.next_try.elapsed() > STEADY_CONNECTION {
             self.backoff.reset();
         }
         let asked = if let Error::Refused(refusal) = &cause { refusal.retry_after } else { None };

@@ -20,13 +20,15 @@
 
 mod error;
 mod follow;
+mod request;
 
 use std::time::Duration;
 
 pub use error::{Error, Refusal};
 pub use follow::{Event, Update};
 use futures_util::Stream;
-use reqwest::{Method, RequestBuilder, Response, Url};
+pub(crate) use request::send;
+use reqwest::{Method, RequestBuilder, Url};
 
 use crate::fetch::USER_AGENT;
 
@@ -65,8 +67,8 @@ impl Client {
 
     /// The namespace's events after `since`, or from now on. `filter` holds query parameters.
     ///
-    /// It reconnects with backoff, and resumes where it was. It ends only after an error, which
-    /// is one that trying again can't mend.
+    /// It reconnects with backoff, and resumes where it was. It yields an error only if trying
+    /// again can't help, and then it ends.
     pub fn follow_graph(
         &self,
         filter: &[(&str, &str)],
@@ -102,15 +104,5 @@ impl Client {
             Some(key) => request.bearer_auth(key),
             None => request,
         }
-    }
-}
-
-/// The response, if it is a success.
-pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Error> {
-    let response = request.send().await?;
-    if response.status().is_success() {
-        Ok(response)
-    } else {
-        Err(Refusal::of(response).await.into())
     }
 }

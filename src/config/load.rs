@@ -1,4 +1,4 @@
-//! Flags over the environment, over the file, over the defaults.
+//! Loads the settings. Flags override the environment, which overrides the file and the defaults.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -89,11 +89,11 @@ fn parse_file(file: &[u8]) -> Result<Node, Invalid> {
         return Err(describe(&error, &text, span.start));
     };
     let mut tree = Node::from_toml(String::new(), table.into())?;
-    tree.unwrap("fallen8")?;
+    tree.lift_sections_out_of("fallen8")?;
     Ok(tree)
 }
 
-/// The error's own form quotes the line, which may hold a secret.
+/// Describes a syntax error without quoting the line, as `toml` would, since it may hold a secret.
 fn describe(error: &toml::de::Error, text: &str, offset: usize) -> Invalid {
     let index = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
     let line = text.lines().nth(index).unwrap_or_default();

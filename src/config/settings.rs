@@ -240,8 +240,8 @@ fn count(count: u32) -> NonZeroU32 {
 }
 
 impl Settings {
-    /// Takes over from `running` the sections that only a restart can change, and names those
-    /// that differed.
+    /// Resets the sections that only a restart can change to their values in `running`. Returns
+    /// the names of those that differed.
     pub(crate) fn keep_fixed_sections(&mut self, running: &Self) -> Vec<&'static str> {
         fn keep<T: Clone + PartialEq>(new: &mut T, running: &T) -> bool {
             std::mem::replace(new, running.clone()) != *running

@@ -1,5 +1,5 @@
-//! Settings from all sources as one tree, and its forgiving way into typed structs: names in any
-//! letter case, and text where a number, a boolean or a list is meant.
+//! Holds the settings from all sources as one tree, and deserializes that into typed structs. It
+//! accepts names in any letter case, and text where a number, a boolean or a list is meant.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -9,10 +9,10 @@ use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// As it was written.
+    /// In the letter case in which it was written, for error messages.
     name: String,
     /// The variable or flag that set it; `None` for the file.
-    variable: Option<String>,
+    set_by: Option<String>,
     value: Value,
 }
 
@@ -20,7 +20,7 @@ pub struct Node {
 enum Value {
     Text(String),
     /// A number, boolean or date of the file, as TOML prints it.
-    Bare(String),
+    Unquoted(String),
     /// By lower-case name. A list is a table with the names 0, 1, 2 and so on.
     Table(BTreeMap<String, Node>),
 }
@@ -42,7 +42,7 @@ impl de::Error for Invalid {
 
 impl Node {
     pub fn empty() -> Self {
-        Self { name: String::new(), variable: None, value: Value::Table(BTreeMap::new()) }
+        Self { name: String::new(), set_by: None, value: Value::Table(BTreeMap::new()) }
     }
 
     pub fn from_toml(name: String, toml: toml::Value) -> Result<Self, Invalid> {
@@ -50,37 +50,45 @@ impl Node {
             toml::Value::Table(table) => table.into_iter().collect(),
             toml::Value::Array(items) => (0..).map(|i: usize| i.to_string()).zip(items).collect(),
             toml::Value::String(text) => {
-                return Ok(Self { name, variable: None, value: Value::Text(text) });
+                return Ok(Self { name, set_by: None, value: Value::Text(text) });
             }
-            bare => return Ok(Self { name, variable: None, value: Value::Bare(bare.to_string()) }),
+            unquoted => {
+                return Ok(Self {
+                    name,
+                    set_by: None,
+                    value: Value::Unquoted(unquoted.to_string()),
+                });
+            }
         };
         let mut node = Self { name, ..Self::empty() };
         for (name, child) in children {
-            node.adopt(Self::from_toml(name, child)?)?;
+            node.merge_child(Self::from_toml(name, child)?)?;
         }
         Ok(node)
     }
 
     /// Moves the sections under `wrapper` up to this node.
-    pub fn unwrap(&mut self, wrapper: &str) -> Result<(), Invalid> {
+    pub fn lift_sections_out_of(&mut self, wrapper: &str) -> Result<(), Invalid> {
         if let Value::Table(sections) = &mut self.value
             && let Some(Node { value: Value::Table(_), .. }) = sections.get(wrapper)
             && let Some(Node { value: Value::Table(wrapped), .. }) = sections.remove(wrapper)
         {
-            wrapped.into_values().try_for_each(|section| self.adopt(section))?;
+            wrapped.into_values().try_for_each(|section| self.merge_child(section))?;
         }
         Ok(())
     }
 
-    fn adopt(&mut self, child: Node) -> Result<(), Invalid> {
-        let Value::Table(children) = &mut self.value else { unreachable!("only tables adopt") };
-        let Some(twin) = children.get_mut(&child.name.to_lowercase()) else {
+    fn merge_child(&mut self, child: Node) -> Result<(), Invalid> {
+        let Value::Table(children) = &mut self.value else {
+            unreachable!("only tables have children")
+        };
+        let Some(same_name) = children.get_mut(&child.name.to_lowercase()) else {
             children.insert(child.name.to_lowercase(), child);
             return Ok(());
         };
-        match (&twin.value, child.value) {
+        match (&same_name.value, child.value) {
             (Value::Table(_), Value::Table(more)) => {
-                more.into_values().try_for_each(|grandchild| twin.adopt(grandchild))
+                more.into_values().try_for_each(|grandchild| same_name.merge_child(grandchild))
             }
             _ => Err(Invalid(format!("`{}` is set twice; keep one", child.name))),
         }
@@ -89,21 +97,20 @@ impl Node {
     /// Overrides what is at `path` with a variable's or a flag's text.
     pub fn set(&mut self, path: &[&str], text: String, variable: &str) {
         let Some((name, rest)) = path.split_first() else {
-            (self.value, self.variable) = (Value::Text(text), Some(variable.into()));
+            (self.value, self.set_by) = (Value::Text(text), Some(variable.into()));
             return;
         };
         if !matches!(self.value, Value::Table(_)) {
             self.value = Value::Table(BTreeMap::new());
         }
         let Value::Table(children) = &mut self.value else { unreachable!("it was just made one") };
-        let new =
-            || Self { name: (*name).into(), variable: Some(variable.into()), ..Self::empty() };
+        let new = || Self { name: (*name).into(), set_by: Some(variable.into()), ..Self::empty() };
         children.entry(name.to_lowercase()).or_insert_with(new).set(rest, text, variable);
     }
 
     fn scalar(&self) -> Option<&str> {
         match &self.value {
-            Value::Text(text) | Value::Bare(text) => Some(text.trim()),
+            Value::Text(text) | Value::Unquoted(text) => Some(text.trim()),
             Value::Table(_) => None,
         }
     }
@@ -114,7 +121,7 @@ impl Node {
     }
 
     fn source(&self) -> String {
-        self.variable.as_ref().map(|name| format!(" (from {name})")).unwrap_or_default()
+        self.set_by.as_ref().map(|name| format!(" (from {name})")).unwrap_or_default()
     }
 
     fn number<N: std::str::FromStr>(&self, most: impl Display) -> Result<N, Invalid> {
@@ -163,7 +170,8 @@ impl<'de> Deserializer<'de> for Node {
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
         match &self.value {
             Value::Text(text) if text.is_empty() => visitor.visit_none(),
-            // An empty secret file gives a line end, and taking that for "unset" would open the server.
+            // An empty secret file gives a line end. Taking that for "unset" would turn
+            // authentication off.
             Value::Text(text) if text.trim().is_empty() => Err(Invalid(format!(
                 "it is only white space{}; write its value, or leave it out",
                 self.source()
@@ -175,7 +183,7 @@ impl<'de> Deserializer<'de> for Node {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Invalid> {
         let item = |text: &str| Self { value: Value::Text(text.into()), ..self.clone() };
         let items: Vec<_> = match &self.value {
-            Value::Text(list) if self.variable.is_some() => list.split(',').map(item).collect(),
+            Value::Text(list) if self.set_by.is_some() => list.split(',').map(item).collect(),
             Value::Text(text) if text.is_empty() => Vec::new(),
             Value::Text(text) => vec![item(text)],
             Value::Table(items) if items.keys().all(|index| index.parse::<usize>().is_ok()) => {
@@ -213,7 +221,7 @@ impl<'de> Deserializer<'de> for Node {
         let mut known = Vec::new();
         for child in children.into_values() {
             let name = &child.name;
-            match (fields.iter().find(|field| field.eq_ignore_ascii_case(name)), &child.variable) {
+            match (fields.iter().find(|field| field.eq_ignore_ascii_case(name)), &child.set_by) {
                 (Some(field), _) => known.push((*field, child)),
                 (None, Some(variable)) => tracing::warn!("ignoring {variable}: no such setting"),
                 (None, None) => {

@@ -19,7 +19,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Also loads the settings, from the very content that later changes are compared with.
+    /// Also loads the settings. Both use one read of the file, so no change can fall in between.
     pub fn start(sources: Sources) -> Result<(Self, Settings), ConfigError> {
         let file = sources.read_file()?;
         let settings = sources.load_from(file.as_deref().unwrap_or_default())?;

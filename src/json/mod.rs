@@ -15,7 +15,7 @@ pub use value::{Json, Value};
 
 use crate::limits;
 
-/// Bytes as text. A byte-order mark is honoured and removed.
+/// Decodes UTF-8, or UTF-16 if a byte-order mark says so. The mark is removed.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if !is_malformed {
@@ -38,7 +38,7 @@ pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The error names the field at fault.
+/// Parses JSON, with an error that names the field at fault.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_str(text).map_err(|error| {
         // Tracking the path slows parsing, so it is only done to explain a failure.

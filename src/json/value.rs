@@ -63,7 +63,8 @@ fn compact(json: &str) -> Result<Value, String> {
     Ok(Value(if copied == 0 { json.into() } else { (compacted + &json[copied..]).into() }))
 }
 
-/// Half a surrogate pair would make strict parsers refuse the whole graph.
+/// Refuses half a surrogate pair. Once stored, it would make a client with a strict parser refuse
+/// every answer that holds it, including the whole graph.
 fn check_escapes(string: &str) -> Result<(), String> {
     if string.contains("\\u") && serde_json::from_str::<String>(string).is_err() {
         return Err("a string has a \\u escape that is half of a surrogate pair".into());

@@ -1,7 +1,9 @@
-//! Keeps a node on the one run of PostgreSQL that its memory was filled from.
+//! Keeps a node on the one *run* of PostgreSQL, from a start to the next stop, that its memory was
+//! filled from.
 //!
-//! After a restart or a failover, the same address may lead to data that lacks commits. So such a
-//! connection is refused, and the node opens the database afresh, as it does at a start.
+//! After a restart or a failover, the same address may lead to data that lacks commits. So a
+//! connection that reaches another run is refused, and the node opens the database afresh, as it
+//! does at a start.
 
 use std::sync::OnceLock;
 

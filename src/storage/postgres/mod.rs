@@ -1,23 +1,22 @@
-//! The shared back end: PostgreSQL is the record, and its row locks are the only arbiter.
+//! The back end of a cluster. PostgreSQL holds all data, and its row locks alone order the writes.
 
+mod abandoned;
 mod address;
 mod connection;
+mod error;
 mod fence;
 mod pools;
 mod requirements;
 mod session;
 mod unfinished;
 
-use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
 
 use address::Address;
 use async_trait::async_trait;
 use fence::Fence;
 use pools::Pools;
 use session::Session;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::database::{Cell, Transaction};
@@ -105,30 +104,6 @@ impl Database for Postgres {
 
     async fn close(&self) {
         self.pools.close();
-    }
-}
-
-fn unavailable(cause: impl Display) -> StorageError {
-    StorageError::Unavailable(format!("PostgreSQL: {cause:#}"))
-}
-
-fn silence(waited: Duration) -> StorageError {
-    unavailable(format!("no answer within {} s", waited.as_secs()))
-}
-
-impl From<tokio_postgres::Error> for StorageError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        match error.code() {
-            Some(&SqlState::DISK_FULL) => Self::Full,
-            Some(&SqlState::LOCK_NOT_AVAILABLE) => {
-                unavailable("another write has held a lock for longer than lock_timeout")
-            }
-            Some(&SqlState::QUERY_CANCELED) => unavailable(format!(
-                "{}; it waited for a lock, or needs a longer statement_timeout in the URL's options",
-                address::describe(error)
-            )),
-            _ => unavailable(address::describe(error)),
-        }
     }
 }
 

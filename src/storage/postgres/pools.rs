@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::address::Address;
 use super::connection::Connection;
+use super::error::{no_answer, unavailable};
 use super::fence::Fence;
-use super::unavailable;
 use crate::storage::{Result, StorageError};
 
 const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(10);
@@ -19,8 +19,8 @@ const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(10);
 pub type Pool = managed::Pool<Connector>;
 pub type Pooled = managed::Object<Connector>;
 
-/// They are apart, so that those who wait for a row lock hold up neither reads nor other commits,
-/// nor the trial writes that show whether the node is ready.
+/// Each kind of work has its own pool. So transactions that wait for a row lock hold up neither
+/// reads nor other commits, nor the trial writes that show whether the node is ready.
 pub struct Pools {
     pub locks: Pool,
     pub commits: Pool,
@@ -66,7 +66,8 @@ impl Pools {
         })
     }
 
-    /// For when one connection finds its server silent or read-only. The others lead there too.
+    /// Stops using all present connections. When one finds its server silent or read-only, the
+    /// others lead to that same server.
     pub fn retire_connections(&self) {
         self.connector.retire_connections();
         self.close_retired();
@@ -103,9 +104,9 @@ impl Manager for Connector {
 
     async fn create(&self) -> Result<Connection> {
         let connection = self.address.connect(Connection::accept).await.map_err(unavailable)?;
-        tokio::time::timeout(connection.patience, self.fence.admit(&connection.client))
+        tokio::time::timeout(connection.answer_timeout, self.fence.admit(&connection.client))
             .await
-            .map_err(|_| super::silence(connection.patience))??;
+            .map_err(|_| no_answer(connection.answer_timeout))??;
         Ok(connection)
     }
 

@@ -1,7 +1,7 @@
 //! What a database must be like, checked at the start so that the message can give the fix.
 
+use super::error::unavailable;
 use super::session::Session;
-use super::unavailable;
 use crate::storage::schema::TABLES;
 use crate::storage::{Result, statement};
 

@@ -11,14 +11,14 @@ use tokio::time::{Instant, timeout};
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::Type;
 
+use super::abandoned::Abandoned;
+use super::error::no_answer;
 use super::pools::{Pool, Pooled, Pools};
-use super::silence;
-use super::unfinished::Unfinished;
 use crate::storage::database::{Cell, Transaction};
 use crate::storage::{Result, Row, Statement, StorageError, statement};
 
-/// A transaction gets a second more for each of these that it has sent, since the network, the disk
-/// and a standby must all take them in.
+/// A transaction's deadline grows by a second for each this many bytes that it has sent, since the
+/// network, the disk and a standby must all take them in.
 const BYTES_PER_EXTRA_SECOND: usize = 4 << 20;
 const MOST_EXTRA_SECONDS: usize = 300;
 /// A step from one format to the next may rewrite a whole table.
@@ -45,7 +45,7 @@ enum State {
 /// Why a statement gave no result.
 enum Failure {
     Error(tokio_postgres::Error),
-    Silence(Duration),
+    NoAnswer(Duration),
 }
 
 impl Session {
@@ -54,7 +54,14 @@ impl Session {
         Ok(Self { connection, pools: pools.clone(), state: State::Idle, sent_bytes: 0 })
     }
 
-    /// Statements of a transaction that stays open.
+    /// Whether the query finds a row. It runs on a connection of its own.
+    pub async fn finds_any(pools: &Arc<Pools>, query: Statement) -> Result<bool> {
+        let session = Self::take(pools, &pools.reads).await?;
+        let rows = session.read_at_one_moment(vec![query]).await?;
+        Ok(rows.iter().any(|rows| !rows.is_empty()))
+    }
+
+    /// Runs statements in a transaction that stays open.
     pub async fn read(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         self.state = State::Open;
         self.rows(statements).await
@@ -84,7 +91,7 @@ impl Session {
     pub async fn migrate(&self, sql: &str) -> Result<()> {
         let sql = format!("SET LOCAL statement_timeout = {}; {sql}", MIGRATION_TIMEOUT.as_millis());
         let script = self.connection().client.batch_execute(&sql);
-        Ok(self.answer(MIGRATION_TIMEOUT + self.patience(), script).await?)
+        Ok(self.answer(MIGRATION_TIMEOUT + self.answer_timeout(), script).await?)
     }
 
     /// Runs the last statements and commits. Returns how many rows they changed.
@@ -92,7 +99,7 @@ impl Session {
         self.state = State::Open;
         statements.push(statement!("COMMIT"));
         let prepared = self.prepare(&statements).await?;
-        self.state = State::Committing { due: Instant::now() + self.patience() };
+        self.state = State::Committing { due: Instant::now() + self.answer_timeout() };
         let doubt = |cause: String| Err(StorageError::InDoubt(cause));
         match self.execute(&prepared, &statements).await {
             Ok(outcomes) => {
@@ -104,7 +111,8 @@ impl Session {
                 }
                 Ok(outcomes.iter().map(|(_, changed)| changed).sum())
             }
-            // After such an error, the COMMIT rolls back. After any other, it may have run.
+            // If the server refused a statement, the COMMIT behind it rolls back. After any other
+            // failure, the COMMIT may have run.
             Err(Failure::Error(error))
                 if error
                     .as_db_error()
@@ -114,9 +122,9 @@ impl Session {
                 Err(error.into())
             }
             Err(Failure::Error(error)) => doubt(StorageError::from(error).to_string()),
-            Err(Failure::Silence(waited)) => doubt(format!(
+            Err(Failure::NoAnswer(waited)) => doubt(format!(
                 "{} to a commit; check the server and its synchronous standby",
-                silence(waited)
+                no_answer(waited)
             )),
         }
     }
@@ -134,7 +142,7 @@ impl Session {
         let mut prepared = Vec::with_capacity(statements.len());
         for statement in statements {
             let (client, sql) = (&self.connection().client, in_dialect(statement));
-            prepared.push(self.answer(self.patience(), client.prepare_cached(&sql)).await?);
+            prepared.push(self.answer(self.answer_timeout(), client.prepare_cached(&sql)).await?);
         }
         self.sent_bytes += statements.iter().map(Statement::bytes).sum::<usize>();
         Ok(prepared)
@@ -160,23 +168,23 @@ impl Session {
         let mut runs = FuturesOrdered::from_iter(runs);
         let mut outcomes = Vec::with_capacity(statements.len());
         while let Some(outcome) =
-            self.answer(self.patience(), async { runs.next().await.transpose() }).await?
+            self.answer(self.answer_timeout(), async { runs.next().await.transpose() }).await?
         {
             outcomes.push(outcome);
         }
         Ok(outcomes)
     }
 
-    /// Waits for one answer, and gives up the server if it turns out silent or read-only.
+    /// Waits for one answer, and retires all connections if the server is silent or read-only.
     async fn answer<T>(
         &self,
-        patience: Duration,
+        answer_timeout: Duration,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Failure> {
-        let Ok(answer) = timeout(patience, request).await else {
-            tracing::warn!(error = %silence(patience), "a statement is given up");
+        let Ok(answer) = timeout(answer_timeout, request).await else {
+            tracing::warn!(error = %no_answer(answer_timeout), "a statement is given up");
             self.pools.retire_connections();
-            return Err(Failure::Silence(patience));
+            return Err(Failure::NoAnswer(answer_timeout));
         };
         answer.map_err(|error| {
             if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) {
@@ -186,9 +194,9 @@ impl Session {
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn answer_timeout(&self) -> Duration {
         let extra_seconds = (self.sent_bytes / BYTES_PER_EXTRA_SECOND).min(MOST_EXTRA_SECONDS);
-        self.connection().patience + Duration::from_secs(extra_seconds as u64)
+        self.connection().answer_timeout + Duration::from_secs(extra_seconds as u64)
     }
 
     fn connection(&self) -> &Pooled {
@@ -213,13 +221,18 @@ impl Drop for Session {
         else {
             return;
         };
-        let unfinished = Unfinished::new(connection);
+        let abandoned = Abandoned::new(connection);
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         match self.state {
             State::Committing { due } => {
-                runtime.spawn(unfinished.outwait_commit(self.pools.clone(), due))
+                let pools = self.pools.clone();
+                runtime.spawn(async move {
+                    abandoned
+                        .outwait_commit(&pools, due, |query| Self::finds_any(&pools, query))
+                        .await;
+                })
             }
-            _ => runtime.spawn(unfinished.roll_back()),
+            _ => runtime.spawn(abandoned.roll_back()),
         };
     }
 }
@@ -228,7 +241,7 @@ impl From<Failure> for StorageError {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Error(error) => error.into(),
-            Failure::Silence(waited) => silence(waited),
+            Failure::NoAnswer(waited) => no_answer(waited),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows what the connection is for. docs/cluster.md lists the parameters.
 
+mod files;
 mod hosts;
 mod parameters;
 mod passfile;
@@ -9,10 +10,11 @@ mod tls;
 mod verifier;
 
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use files::in_home;
 use hosts::Host;
 use parameters::Parameters;
 use parking_lot::Mutex;
@@ -50,7 +52,7 @@ pub type Wire =
 
 pub struct Address {
     hosts: Vec<Host>,
-    /// All that is the same for each host.
+    /// The user, the database and all else that is the same for each host.
     login: Config,
     tls: Tls,
     passfile: Option<PathBuf>,
@@ -88,7 +90,8 @@ impl Address {
     }
 
     /// Tries each address of each host, until `accept` takes a connection. Each has its own timeout,
-    /// which covers `accept`. The error numbers the hosts, since clients may be shown it.
+    /// which covers `accept`. The error gives hosts by number and not by name, since clients may
+    /// be shown it.
     pub async fn connect<T, Accepting: Future<Output = Result<T>>>(
         &self,
         accept: impl Fn(Client, Wire) -> Accepting,
@@ -168,7 +171,7 @@ impl Address {
     }
 }
 
-/// Of a server's refusal it gives only the message, since the detail may quote a row.
+/// The error as text. For an error from the server it leaves out the detail, which may quote a row.
 pub fn describe(error: tokio_postgres::Error) -> String {
     match error.as_db_error() {
         Some(refusal) => refusal.message().into(),
@@ -195,23 +198,4 @@ fn take_login(parameters: &mut Parameters) -> Result<Config> {
     let name = parameters.take("application_name").or(fallback);
     login.application_name(name.as_deref().unwrap_or("graphfeed"));
     Ok(login)
-}
-
-/// One of libpq's usual files, if it exists.
-fn in_home(name: &str) -> Option<PathBuf> {
-    Some(std::env::home_dir()?.join(name)).filter(|path| path.exists())
-}
-
-/// Reads a file of secrets. As in libpq, only its owner may have access, or root and a group.
-fn read_private(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = || format!("can't read {}", path.display());
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        let file = path.metadata().with_context(unreadable)?;
-        if file.mode() & if file.uid() == 0 { 0o037 } else { 0o077 } != 0 {
-            bail!("others have access to it; run chmod 600 {}", path.display());
-        }
-    }
-    std::fs::read(path).with_context(unreadable)
 }

@@ -4,12 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::files::read_private;
+
 /// The password of the first line that matches. A file that doesn't exist has none.
 pub fn find(path: &Path, wanted: [&str; 4]) -> Result<Option<String>> {
     if !path.is_file() {
         return Ok(None);
     }
-    let text = super::read_private(path).context("the password file can't be used")?;
+    let text = read_private(path).context("the password file can't be used")?;
     Ok(String::from_utf8_lossy(&text).lines().find_map(|line| password_in(line, wanted)))
 }
 

@@ -12,9 +12,9 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, SupportedProtocolVersion};
 use tokio_postgres::config::SslMode;
 
+use super::files::{in_home, read_private};
 use super::parameters::Parameters;
 use super::verifier::{Trust, Verifier};
-use super::{in_home, read_private};
 
 const MODES: &[&str] = &["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 /// Oldest first, which is also their order as text.

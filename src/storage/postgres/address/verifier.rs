@@ -48,7 +48,7 @@ impl Verifier {
             return Ok(());
         }
         refuse_version_1(&fields)?;
-        // The library takes a root as timeless, and libpq doesn't.
+        // rustls ignores a root certificate's dates, but libpq checks them.
         let is_out_of_date =
             |root: &CertificateDer| read(root).is_ok_and(|root| check_dates(&root, now).is_err());
         let mut store = RootCertStore::empty();
@@ -163,7 +163,7 @@ fn has(fields: &TbsCertificate, extension: ObjectIdentifier) -> bool {
     fields.extensions.iter().flatten().any(|found| found.extn_id == extension)
 }
 
-/// The key alone, since the library's checks of a handshake refuse a whole v1 certificate.
+/// Extracts the key, because rustls refuses to check a handshake against a whole v1 certificate.
 fn public_key(certificate: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     if let Ok(parsed) = ParsedCertificate::try_from(certificate) {
         return Ok(parsed.subject_public_key_info());

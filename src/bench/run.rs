@@ -8,10 +8,11 @@ use anyhow::{Result, ensure};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::connection::PATIENCE;
+use super::connection::SILENCE_LIMIT;
 use super::latency::Stopwatch;
 use super::ledger::Ledger;
 use super::publisher::{Schedule, publish};
+use super::shared::{Shared, State};
 use super::subscriber::subscribe;
 use super::{Plan, Report, Tally, Target, Until};
 
@@ -24,53 +25,15 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// A load on one server. Dropping it closes its connections.
 ///
 /// Call [`subscribe`](Self::subscribe) and [`publish`](Self::publish), then
-/// [`finish`](Self::finish). The clock starts with the second of the two.
+/// [`finish`](Self::finish). The first two may come in either order, and the clock starts with
+/// the later one.
 pub struct Load<T: Target> {
     shared: Rc<Shared<T>>,
     connections: JoinSet<Result<()>>,
     started: Instant,
-    /// At a low rate the last delivery comes well before the time is up.
+    /// Rates are computed over at least this long, because at a low rate the last delivery comes
+    /// well before the time is up.
     min_length: Duration,
-}
-
-/// What all of a load's connections work with.
-pub(super) struct Shared<T: Target> {
-    pub target: Rc<T>,
-    pub plan: Plan,
-    pub channels: Vec<T::Channel>,
-    pub state: RefCell<State>,
-    /// A permit for each subscription that may wait for its answer.
-    pub opening: Semaphore,
-    /// A permit for each event that may be undelivered.
-    window: Option<Semaphore>,
-}
-
-pub(super) struct State {
-    /// One for each channel.
-    pub ledgers: Vec<Ledger>,
-    pub tally: Tally,
-    pub stopwatch: Stopwatch,
-    /// Subscriptions that the server has answered.
-    pub subscribed: usize,
-    /// Publishers that haven't finished.
-    pub publishing: usize,
-    /// When a commit was last answered, or an event delivered.
-    pub last_progress: Instant,
-}
-
-impl<T: Target> Shared<T> {
-    /// Waits until a commit may be sent. False if the run ends first.
-    pub async fn enter_window(&self) -> bool {
-        let Some(window) = &self.window else { return true };
-        window.acquire_many(self.plan.batch).await.map(|permit| permit.forget()).is_ok()
-    }
-
-    /// Makes room for as many events as have reached all of their subscribers.
-    pub fn free_window(&self, events: usize) {
-        if let Some(window) = &self.window {
-            window.add_permits(events);
-        }
-    }
 }
 
 impl<T: Target> Load<T> {
@@ -135,7 +98,7 @@ impl<T: Target> Load<T> {
         self.shared.window.iter().for_each(Semaphore::close);
         ensure!(
             self.watch_until(|state| state.publishing == 0).await?,
-            "the server left a commit unanswered for {PATIENCE:?}; check its log"
+            "the server left a commit unanswered for {SILENCE_LIMIT:?}; check its log"
         );
         Ok(())
     }
@@ -151,7 +114,8 @@ impl<T: Target> Load<T> {
         Ok(Report::new(seconds, tally, state.stopwatch.latency()))
     }
 
-    /// Returns true once `is_done`, false once nothing moves any more, or a connection's error.
+    /// Returns true once `is_done` holds, and false if the load has stopped making progress. Fails
+    /// as soon as any connection does.
     async fn watch_until(&mut self, is_done: impl Fn(&State) -> bool) -> Result<bool> {
         let (mut progress, mut last_change) = (None, Instant::now());
         loop {
@@ -164,7 +128,7 @@ impl<T: Target> Load<T> {
             };
             if latest != progress {
                 (progress, last_change) = (latest, Instant::now());
-            } else if last_change.elapsed() > PATIENCE {
+            } else if last_change.elapsed() > SILENCE_LIMIT {
                 return Ok(false);
             }
             tokio::time::sleep(CHECK_INTERVAL).await;

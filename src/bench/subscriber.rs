@@ -8,8 +8,8 @@ use httparse::Header;
 use tokio::sync::SemaphorePermit;
 
 use super::connection::Receiver;
-use super::run::{Shared, State};
 use super::scanner::{Scanner, Sighting};
+use super::shared::{Shared, State};
 use super::{Connection, Target};
 
 /// Reads until it is cancelled; a stream that ends is an error.
@@ -50,7 +50,7 @@ impl<T: Target> Receiver for Subscriber<'_, T> {
         let (before, now) = (self.position, Instant::now());
         self.scanner.scan(piece, |seen| {
             if let Sighting::Event(seq) = seen
-                && stopwatch.times(seq)
+                && stopwatch.is_timed(seq)
             {
                 stopwatch.arrive((self.channel, seq), ledger.subscribers(), now);
             }

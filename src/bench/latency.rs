@@ -10,10 +10,11 @@ use super::{Latency, Pace, Plan};
 /// Timing more deliveries than this would slow the load down.
 const MAX_SAMPLES_PER_SECOND: f64 = 1e6;
 const SHARE_WHEN_SATURATED: f64 = 1.0 / 32.0;
-/// Multiplying by this spreads consecutive seqs evenly, in step with no batch size.
+/// Multiplying a seq by this picks an even sample of events. Taking every nth one could always
+/// hit the same place in a batch.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// Times all deliveries of a share of the events.
+/// Picks a sample of the events, and times every delivery of those.
 pub struct Stopwatch {
     threshold: u64,
     /// By channel and seq, until the commit is answered and every subscriber has the event.
@@ -49,7 +50,7 @@ impl Stopwatch {
 
     /// Whether this event is among those timed.
     #[inline]
-    pub fn times(&self, seq: u64) -> bool {
+    pub fn is_timed(&self, seq: u64) -> bool {
         seq.wrapping_mul(GOLDEN_RATIO) < self.threshold
     }
 
@@ -58,7 +59,7 @@ impl Stopwatch {
         self.update(event, subscribers, |timing| timing.started = Some(at));
     }
 
-    /// Notes when it reached one of them.
+    /// Notes when an event reached one of its subscribers.
     pub fn arrive(&mut self, event: (usize, u64), subscribers: usize, at: Instant) {
         self.update(event, subscribers, |timing| {
             timing.unrecorded.push(at);

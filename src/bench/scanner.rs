@@ -21,7 +21,7 @@ pub enum Sighting {
 /// Reads one stream, which may be cut into pieces anywhere.
 #[derive(Default)]
 pub struct Scanner {
-    /// What came after the last `}` or line end.
+    /// The end of the previous piece, after its last `}` or line end. It may start an event.
     unfinished: Vec<u8>,
 }
 

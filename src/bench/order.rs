@@ -17,8 +17,8 @@ impl Order {
         Self { numbering, seqs: Vec::new(), positions: HashMap::default() }
     }
 
-    /// The position of an event, which is most likely `expected`. `None` if it can have none,
-    /// because it should have come earlier.
+    /// The position of an event. `expected` is tried first, which usually saves a look-up. Returns
+    /// `None` for a seq that is too low to come now.
     #[inline]
     pub fn position(&mut self, seq: u64, expected: u64) -> Option<u64> {
         match self.numbering {

@@ -8,20 +8,25 @@ use super::order::Order;
 use super::scanner::Sighting;
 use super::{Numbering, Tally};
 
-/// The account of one channel. Each subscriber keeps its own position: that of the event that
-/// it should get next.
+/// The account of one channel. A *position* counts the channel's events from 0. Each subscriber
+/// keeps its own, which is that of the event that it should get next.
 pub struct Ledger {
     order: Order,
     subscribers: usize,
     /// Events sent, including those whose commit isn't answered yet.
     sent: u64,
     /// How many subscribers stand at each position, from the slowest one's up to `sent`.
-    standing: VecDeque<usize>,
+    subscribers_at: VecDeque<usize>,
 }
 
 impl Ledger {
     pub fn new(numbering: Numbering, subscribers: usize) -> Self {
-        Self { order: Order::new(numbering), subscribers, sent: 0, standing: [subscribers].into() }
+        Self {
+            order: Order::new(numbering),
+            subscribers,
+            sent: 0,
+            subscribers_at: [subscribers].into(),
+        }
     }
 
     pub fn subscribers(&self) -> usize {
@@ -31,7 +36,7 @@ impl Ledger {
     /// Notes a commit, and returns the number of events before it.
     pub fn send(&mut self, events: u32) -> u64 {
         if self.subscribers > 0 {
-            self.standing.resize(self.standing.len() + events as usize, 0);
+            self.subscribers_at.resize(self.subscribers_at.len() + events as usize, 0);
         }
         self.sent += u64::from(events);
         self.sent - u64::from(events)
@@ -58,19 +63,19 @@ impl Ledger {
         Ok(())
     }
 
-    /// Notes that a subscriber has moved. Returns how many events now have nobody left to reach.
+    /// Notes that a subscriber has moved. Returns how many events have now reached them all.
     pub fn advance(&mut self, from: u64, to: u64) -> usize {
-        let slowest = self.sent + 1 - self.standing.len() as u64;
-        self.standing[(from - slowest) as usize] -= 1;
-        self.standing[(to - slowest) as usize] += 1;
-        let delivered = self.standing.iter().take_while(|&&count| count == 0).count();
-        self.standing.drain(..delivered);
+        let slowest = self.sent + 1 - self.subscribers_at.len() as u64;
+        self.subscribers_at[(from - slowest) as usize] -= 1;
+        self.subscribers_at[(to - slowest) as usize] += 1;
+        let delivered = self.subscribers_at.iter().take_while(|&&count| count == 0).count();
+        self.subscribers_at.drain(..delivered);
         delivered
     }
 
     /// Subscribers that have yet to get the last event.
     pub fn behind(&self) -> usize {
-        self.subscribers - self.standing.back().unwrap_or(&0)
+        self.subscribers - self.subscribers_at.back().unwrap_or(&0)
     }
 }
 

@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod scanner;
 mod scratch;
+mod shared;
 mod subscriber;
 mod target;
 

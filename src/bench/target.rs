@@ -41,6 +41,7 @@ pub enum Numbering {
     },
     /// The server counts them up, along with the events of other channels.
     Rising,
-    /// The publishers number them. Those race, so any order is right if all subscribers agree.
+    /// The publishers number them. Publishers race with each other, so any order is right as long
+    /// as all subscribers see the same one.
     ByPublisher,
 }

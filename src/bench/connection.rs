@@ -18,7 +18,7 @@ use super::body::{Body, header};
 use super::{Endpoint, Request};
 
 /// How long a server may show no sign of life.
-pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+pub(super) const SILENCE_LIMIT: Duration = Duration::from_secs(15);
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const MAX_HEADERS: usize = 48;
 const MAX_REFUSAL_BYTES: usize = 16 * 1024;
@@ -44,7 +44,7 @@ impl Refusal {
         Self { status, explanation: parts.flat_map(|part| [": ", part]).collect() }
     }
 
-    /// Whether what the request named isn't there, or was dropped.
+    /// Whether the request named something that doesn't exist, or that was dropped.
     pub(super) fn is_gone(&self) -> bool {
         self.status == 404 || self.explanation.starts_with(": Namespace dropped")
     }
@@ -82,9 +82,14 @@ impl<'a> Connection<'a> {
     /// Sends a request and returns the reply's body. Any status but 2xx is a [`Refusal`].
     pub async fn call(&mut self, request: &Request) -> Result<Vec<u8>> {
         let mut body = Vec::new();
-        timeout(PATIENCE, self.exchange(request, &mut body)).await.ok().with_context(|| {
-            format!("{} gave no answer in {PATIENCE:?}; check its log", self.endpoint.authority)
-        })??;
+        timeout(SILENCE_LIMIT, self.exchange(request, &mut body)).await.ok().with_context(
+            || {
+                format!(
+                    "{} gave no answer in {SILENCE_LIMIT:?}; check its log",
+                    self.endpoint.authority
+                )
+            },
+        )??;
         Ok(body)
     }
 
@@ -123,7 +128,8 @@ async fn connect(endpoint: &Endpoint) -> Result<TcpStream> {
     Ok(socket)
 }
 
-/// Keeps only the text, since the command line takes a broken pipe to be its own output's.
+/// Keeps only the error's text. The command line would take an `io::Error` for a broken pipe to
+/// mean that its own output was closed, and would exit with success.
 fn broken(error: std::io::Error) -> anyhow::Error {
     anyhow!("the connection broke: {error}; check the server's log")
 }

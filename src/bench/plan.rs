@@ -5,7 +5,7 @@ use std::time::Duration;
 
 const PUBLISHERS: u32 = 16;
 const WINDOW_EVENTS: u32 = 512;
-/// Distinct elements that commits go round, so that a long run doesn't grow the server's data.
+/// Commits reuse this many elements in turn, so that a long run doesn't grow the server's data.
 const ELEMENTS: usize = 1024;
 
 /// What to load a server with.
@@ -34,7 +34,7 @@ pub enum Pace {
     Saturate,
     /// This many a second, whether or not they are delivered.
     Rate(NonZeroU32),
-    /// As fast as they are answered, for subscribers that come later.
+    /// As fast as the server answers them, to build up events for later subscribers to replay.
     Backlog,
 }
 

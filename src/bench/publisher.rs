@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use httparse::Header;
 
 use super::connection::Receiver;
-use super::run::{Shared, State};
+use super::shared::{Shared, State};
 use super::{Connection, Pace, Target, Until};
 
 /// Deals out the commits of a run to whichever publisher is free.
@@ -28,8 +28,8 @@ impl Schedule {
         matches!(self.until, Until::Elapsed(length) if time >= self.start + length)
     }
 
-    /// Waits until the next commit is due. Returns its number, and for a fixed rate the time
-    /// that its latency counts from.
+    /// Waits until the next commit is due. Returns its number, and if it is overdue already, the
+    /// time at which it was due.
     async fn next(&self) -> Option<(u64, Option<Instant>)> {
         let (number, now) = (self.dealt.replace(self.dealt.get() + 1), Instant::now());
         if self.is_over_at(now) || matches!(self.until, Until::Commits(count) if number >= count) {
@@ -73,7 +73,7 @@ pub async fn publish<T: Target>(shared: Rc<Shared<T>>, schedule: Rc<Schedule>) -
 struct Commit<'a, T: Target> {
     shared: &'a Shared<T>,
     channel: usize,
-    /// The channel's events before this commit.
+    /// How many events the channel was sent before this commit.
     sent: u64,
     started: Instant,
 }
@@ -92,7 +92,7 @@ impl<T: Target> Receiver for Commit<'_, T> {
             self.shared.free_window(events as usize);
         }
         for seq in last.saturating_sub(events - 1)..=last {
-            if stopwatch.times(seq) {
+            if stopwatch.is_timed(seq) {
                 stopwatch.start((self.channel, seq), subscribers, self.started);
             }
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 pub struct Tally {
     /// Commits that the server acknowledged.
     pub commits: u64,
-    /// The events in those.
+    /// The events in those commits.
     pub events: u64,
     /// Events that reached a subscriber.
     pub deliveries: u64,

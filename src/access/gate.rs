@@ -1,0 +1,204 @@
+//! Identifies the caller of each request, and keeps checking the callers of open streams.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::Stream;
+use graphfeed_actors::Closing;
+use jsonwebtoken::jwk::JwkSet;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::caller::{self, Caller};
+use super::cookies::Cookies;
+use super::policy::Policy;
+use super::session::Session;
+use super::sign_outs::{EndedSessions, SignOuts};
+use super::token;
+use crate::config::Security;
+use crate::fetch;
+use crate::problem::{Problem, Result};
+use crate::refresh::Refresh;
+use crate::storage::{self, Store};
+
+/// How often `JwksUrl` is fetched. A key that its issuer withdraws is trusted for up to this long.
+const JWKS_PERIOD: Duration = Duration::from_secs(30);
+/// The least time between fetches, since anyone can cause one with a token of an unknown key.
+const JWKS_PAUSE: Duration = Duration::from_secs(1);
+
+/// How long a stream may outlast a sign-out on another node.
+const SIGN_OUT_POLL: Duration = Duration::from_secs(1);
+
+/// What a request brings to prove who sends it.
+pub enum Presented<'a> {
+    Nothing,
+    /// A key or a token, from a header.
+    Secret(&'a str),
+    Cookie(String),
+}
+
+pub struct Gate {
+    policy: watch::Sender<Arc<Policy>>,
+    cookies: Cookies,
+    sign_outs: SignOuts,
+    fetching_keys: Refresh<String>,
+    next_fetch: parking_lot::Mutex<Instant>,
+}
+
+impl Gate {
+    pub async fn open(security: &Security, store: Arc<Store>) -> storage::Result<Self> {
+        let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
+        Ok(Self {
+            policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
+            cookies: Cookies::new(&store.constant("session_secret", secret).await?),
+            sign_outs: SignOuts::open(store).await?,
+            fetching_keys: Refresh::default(),
+            next_fetch: Instant::now().into(),
+        })
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.policy.borrow().clone()
+    }
+
+    /// Also makes every open stream check its access again.
+    pub fn configure(&self, security: &Security) {
+        self.policy.send_modify(|policy| *policy = Arc::new(Policy::new(security, Some(policy))));
+    }
+
+    pub async fn identify(&self, presented: Presented<'_>) -> Result<Caller> {
+        let policy = self.policy();
+        match presented {
+            _ if !policy.is_on => Ok(Caller::anyone()),
+            Presented::Nothing => Err(unauthorized(
+                "Send a key or token in X-Api-Key, or as Authorization: Bearer. It never goes in the URL.",
+            )),
+            Presented::Cookie(cookie) => (self.open_cookie(&cookie).await?)
+                .ok_or_else(|| unauthorized("The session has ended. Sign in again.")),
+            Presented::Secret(secret) => match policy.identify(secret) {
+                Err(refusal) if refusal.may_need_new_keys => {
+                    self.fetch_keys().await.map_err(|_| {
+                        Problem::new(503, "Token keys unavailable", "JwksUrl couldn't be read.")
+                            .passing()
+                    })?;
+                    self.policy().identify(secret).map_err(|refusal| unauthorized(refusal.detail))
+                }
+                identified => identified.map_err(|refusal| unauthorized(refusal.detail)),
+            },
+        }
+    }
+
+    /// The value for a cookie, or `None` while authentication is off. `cookie` is the one that the
+    /// browser has now.
+    pub async fn start_session(
+        &self,
+        caller: &Caller,
+        cookie: Option<&str>,
+    ) -> Result<Option<String>> {
+        let current = self.session_of(cookie).await?;
+        Ok(self.cookies.issue(caller, current, &self.sign_outs.known()))
+    }
+
+    /// Ends the cookie's session for all its copies, and closes the streams that they opened.
+    pub async fn end_session(&self, cookie: Option<&str>) -> Result<()> {
+        match self.session_of(cookie).await? {
+            Some(session) => self.sign_outs.end(session).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn session_of(&self, cookie: Option<&str>) -> Result<Option<Session>> {
+        let Some(cookie) = cookie else { return Ok(None) };
+        Ok(self.open_cookie(cookie).await?.and_then(|caller| caller.session).map(|it| *it))
+    }
+
+    async fn open_cookie(&self, cookie: &str) -> Result<Option<Caller>> {
+        let Some(caller) = self.cookies.verify(cookie, &self.policy()) else { return Ok(None) };
+        self.sign_outs.catch_up().await?;
+        Ok(Some(caller).filter(|caller| !is_signed_out(caller, &self.sign_outs.known())))
+    }
+
+    /// Yields the caller with what its credential grants now, and again whenever that may have
+    /// changed. An error is the reason to close the caller's stream.
+    pub fn follow(&self, caller: Caller) -> impl Stream<Item = Result<Caller, Closing>> + use<> {
+        let (mut policy, ended) = (self.policy.subscribe(), self.sign_outs.subscribe());
+        policy.mark_changed();
+        let start = (policy, ended, caller);
+        futures_util::stream::unfold(start, async |(mut policy, mut ended, caller)| {
+            if caller.is_session() || caller.time_left().is_some() {
+                // Boxed, because most streams have no use for the timer or the sign-outs.
+                Box::pin(wait_for_change(&caller, &mut policy, &mut ended)).await?;
+            } else {
+                policy.changed().await.ok()?;
+            }
+            let renewed = match is_signed_out(&caller, &ended.borrow_and_update()) {
+                true => Err(caller::SIGNED_OUT),
+                false => policy.borrow_and_update().renew(&caller).ok_or(caller::ACCESS_ENDED),
+            };
+            Some((renewed, (policy, ended, caller)))
+        })
+    }
+
+    /// Keeps the keys from `JwksUrl` fresh, stores sign-outs, and polls for those of other nodes.
+    pub async fn run_upkeep(self: Arc<Self>) {
+        let fetching = async {
+            loop {
+                let _ = self.fetch_keys().await;
+                tokio::time::sleep(JWKS_PERIOD).await;
+            }
+        };
+        let polling = async {
+            loop {
+                tokio::time::sleep(SIGN_OUT_POLL).await;
+                if self.policy().is_on {
+                    // A failure is left to the next poll.
+                    let _ = self.sign_outs.catch_up().await;
+                }
+            }
+        };
+        tokio::join!(fetching, polling, self.sign_outs.run_writer());
+    }
+
+    /// Fetches the keys at `JwksUrl`. If that fails, the known keys stay as they are.
+    async fn fetch_keys(&self) -> Result<(), String> {
+        let work = async {
+            let Some(url) = self.policy().security.jwks_url.clone() else { return Ok(()) };
+            let not_before = *self.next_fetch.lock();
+            tokio::time::sleep_until(not_before).await;
+            *self.next_fetch.lock() = Instant::now() + JWKS_PAUSE;
+            let fetched =
+                async { token::parse_key_set(&fetch::text(fetch::client()?.get(&url)).await?) };
+            let keys: JwkSet =
+                fetched.await.map_err(|error| format!("{error:#}")).inspect_err(|error| {
+                    tracing::warn!(?error, "the token keys at JwksUrl could not be read");
+                })?;
+            self.policy.send_if_modified(|policy| {
+                policy.with_key_set(&url, keys).map(|newer| *policy = Arc::new(newer)).is_some()
+            });
+            Ok(())
+        };
+        self.fetching_keys.run(work).await
+    }
+}
+
+/// Waits until the caller's access may have ended. Returns `None` once the gate is dropped.
+async fn wait_for_change(
+    caller: &Caller,
+    policy: &mut watch::Receiver<Arc<Policy>>,
+    ended: &mut watch::Receiver<EndedSessions>,
+) -> Option<()> {
+    tokio::select! {
+        changed = policy.changed() => changed.ok(),
+        changed = ended.changed(), if caller.is_session() => changed.ok(),
+        () = tokio::time::sleep(caller.time_left().unwrap_or(Duration::MAX)) => Some(()),
+    }
+}
+
+fn is_signed_out(caller: &Caller, ended: &EndedSessions) -> bool {
+    caller.session.as_ref().is_some_and(|session| ended.includes(session))
+}
+
+fn unauthorized(detail: impl Into<String>) -> Problem {
+    Problem::new(401, "Unauthorized", detail)
+}

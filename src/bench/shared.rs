@@ -1,0 +1,51 @@
+//! What a load's publishers and subscribers share.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use tokio::sync::Semaphore;
+
+use super::latency::Stopwatch;
+use super::ledger::Ledger;
+use super::{Plan, Tally, Target};
+
+pub struct Shared<T: Target> {
+    pub target: Rc<T>,
+    pub plan: Plan,
+    pub channels: Vec<T::Channel>,
+    pub state: RefCell<State>,
+    /// Limits how many subscriptions wait for the server's answer at one time.
+    pub opening: Semaphore,
+    /// Holds publishers back to the pace of the slowest subscriber. Sending an event takes a
+    /// permit, which comes back once every subscriber has that event.
+    pub window: Option<Semaphore>,
+}
+
+pub struct State {
+    /// One for each channel.
+    pub ledgers: Vec<Ledger>,
+    pub tally: Tally,
+    pub stopwatch: Stopwatch,
+    /// Subscriptions that the server has answered.
+    pub subscribed: usize,
+    /// Publishers that haven't finished.
+    pub publishing: usize,
+    /// When a commit was last answered, or an event delivered.
+    pub last_progress: Instant,
+}
+
+impl<T: Target> Shared<T> {
+    /// Waits until a commit may be sent. Returns false if the run ends first.
+    pub async fn enter_window(&self) -> bool {
+        let Some(window) = &self.window else { return true };
+        window.acquire_many(self.plan.batch).await.map(|permit| permit.forget()).is_ok()
+    }
+
+    /// Makes room for as many events as have reached all of their subscribers.
+    pub fn free_window(&self, events: usize) {
+        if let Some(window) = &self.window {
+            window.add_permits(events);
+        }
+    }
+}
