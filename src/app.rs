@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use graphfeed_actors::{Closing, Counters};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::access::Gate;
@@ -12,20 +12,20 @@ use crate::audit::{AuditLog, Lanes, Peers};
 use crate::cluster::{Follower, News};
 use crate::config::{ConfigError, Settings};
 use crate::metrics::{FeedTotals, Metrics};
-use crate::namespaces::{Catalog, Context};
+use crate::namespaces::catalog::{Catalog, Services};
+use crate::namespaces::commit::Writer;
+use crate::namespaces::journal::Journals;
 use crate::restore;
 use crate::storage::{self, Store};
 
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
 
-/// In a cluster. It leaves most of the connections that hold locks to small writes.
-const LARGE_WRITES_AT_ONCE: usize = 4;
-
 /// A whole server but its listener. [`Graphfeed::routes`] mounts it in an actix-web app.
 pub struct Graphfeed {
     pub(crate) store: Arc<Store>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) writer: Arc<Writer>,
     pub(crate) audit: Arc<AuditLog>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) metrics: Arc<Metrics>,
@@ -49,24 +49,22 @@ impl Graphfeed {
     }
 
     async fn assemble(settings: Settings, lanes: Lanes) -> anyhow::Result<Arc<Self>> {
-        let is_logged = !settings.durability.volatile;
         let store = Arc::new(open_store(&settings).await?);
         let audit = Arc::new(AuditLog::open(store.clone(), &settings.audit, lanes).await?);
         let gate = Arc::new(Gate::open(&settings.security, store.clone()).await?);
 
         let (metrics, graph_counters) = (Arc::<Metrics>::default(), Arc::<Counters>::default());
+        let journals = Journals::new(store.clone(), settings.durability.volatile);
         let settings = watch::Sender::new(Arc::new(settings));
-        let catalog = Catalog::open(Arc::new(Context {
+        let catalog = Catalog::open(Arc::new(Services {
             store: store.clone(),
-            audit: audit.clone(),
+            journals,
             settings: settings.subscribe(),
-            is_logged,
             counters: graph_counters.clone(),
-            metrics: metrics.clone(),
             is_stopping: false.into(),
-            large_writes: Semaphore::new(LARGE_WRITES_AT_ONCE),
         }))
         .await?;
+        let writer = Arc::new(Writer::new(audit.clone(), metrics.clone()));
 
         let peers = Peers::default();
         peers.configure(&settings.borrow().audit.peers, &audit);
@@ -83,12 +81,14 @@ impl Graphfeed {
             }
             let watermark = store.watermark().await?;
             chores.spawn_local(follower.clone().run_reopenings(store.clone(), url, watermark));
+            chores.spawn_local(follower.clone().run_adoptions());
             chores.spawn_local(follower.run_polls());
         }
         let chores = chores.into();
         Ok(Arc::new(Self {
             store,
             catalog,
+            writer,
             audit,
             gate,
             metrics,
@@ -122,7 +122,7 @@ impl Graphfeed {
         }
         let settings = Arc::new(settings);
         self.settings.send_replace(settings.clone());
-        self.catalog.apply_settings();
+        self.catalog.registry.apply_settings();
         self.audit.configure(&settings.audit, lanes);
         self.peers.configure(&settings.audit.peers, &self.audit);
         // Last, since it is what makes open streams look at the lanes again.
@@ -133,12 +133,12 @@ impl Graphfeed {
     /// For the test of what a panic in a feed does.
     #[doc(hidden)]
     pub fn running_feed(&self, namespace: &str) -> Option<graphfeed_actors::graph::GraphFeed> {
-        self.catalog.existing(namespace).ok()?.started_feed()
+        self.catalog.registry.existing(namespace).ok()?.published().started_feed()
     }
 
     /// Ends all streams. Call it before stopping the HTTP server, which would wait for them.
     pub fn close_streams(&self) {
-        self.catalog.close_feeds();
+        self.catalog.registry.shut_down_feeds();
         self.audit.feed().close(Closing::SHUTTING_DOWN);
     }
 
@@ -151,9 +151,11 @@ impl Graphfeed {
     }
 
     pub(crate) async fn render_metrics(&self) -> String {
-        let namespaces = self.catalog.all();
-        let feeds: Vec<_> =
-            namespaces.iter().filter_map(|namespace| namespace.started_feed()).collect();
+        let namespaces = self.catalog.registry.all();
+        let feeds: Vec<_> = namespaces
+            .iter()
+            .filter_map(|namespace| namespace.published().started_feed())
+            .collect();
         let graph = futures_util::future::join_all(feeds.iter().map(|feed| feed.status())).await;
         let graph: Vec<_> = graph.into_iter().flatten().collect();
         let audit = Vec::from_iter(self.audit.feed().status().await);

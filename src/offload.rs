@@ -43,15 +43,15 @@ pub fn drop_elsewhere(value: impl Send + 'static) {
 }
 
 /// Holds a value that [`drop_elsewhere`] frees, wherever its owner ends.
-pub struct Bulky<T: Send + 'static>(Option<T>);
+pub struct DroppedElsewhere<T: Send + 'static>(Option<T>);
 
-impl<T: Send + 'static> Bulky<T> {
+impl<T: Send + 'static> DroppedElsewhere<T> {
     pub fn new(value: T) -> Self {
         Self(Some(value))
     }
 }
 
-impl<T: Send + 'static> Deref for Bulky<T> {
+impl<T: Send + 'static> Deref for DroppedElsewhere<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -59,13 +59,13 @@ impl<T: Send + 'static> Deref for Bulky<T> {
     }
 }
 
-impl<T: Send + 'static> DerefMut for Bulky<T> {
+impl<T: Send + 'static> DerefMut for DroppedElsewhere<T> {
     fn deref_mut(&mut self) -> &mut T {
         self.0.as_mut().expect("it is only taken on drop")
     }
 }
 
-impl<T: Send + 'static> Drop for Bulky<T> {
+impl<T: Send + 'static> Drop for DroppedElsewhere<T> {
     fn drop(&mut self) {
         drop_elsewhere(self.0.take());
     }

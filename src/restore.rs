@@ -7,15 +7,16 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use crate::storage::logs::LogId;
+use crate::audit;
+use crate::namespaces::catalog;
+use crate::storage::LogId;
 use crate::storage::{self, Lineage, Result, Seen, StorageError, Store};
-use crate::{audit, namespaces};
 
 /// `seen` is given by a node that was running before the database restarted.
 pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     let mut lease = store.lease(LogId::CATALOG).await?;
     let (mut lineage, mut statements) = lease.store().lineage(seen).await?;
-    if store.is_shared() && lineage != Lineage::Shared {
+    if lease.may_follow_another_node() && lineage != Lineage::Shared {
         // An epoch must end exactly at its log's head, so no node may write meanwhile.
         drop(lease);
         lease = store.lease_everything().await?;
@@ -25,7 +26,7 @@ pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     let copied_at = match lineage {
         Lineage::Shared => return lease.commit(statements).await.map(drop),
         Lineage::Whole => {
-            statements.extend(namespaces::new_epochs(lease.store(), None).await?);
+            statements.extend(catalog::new_epochs(lease.store(), None).await?);
             return match lease.commit(statements).await {
                 // Nothing was lost, so the old epochs are still true.
                 Err(StorageError::Full) => Ok(()),
@@ -40,7 +41,7 @@ pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     let highest = heads.chain([held.audit_head().await?, held.watermark().await?]).max();
     let watermark = watermark(highest.unwrap_or_default(), copied_at, Timestamp::now());
     statements.push(storage::set_watermark(watermark));
-    statements.extend(namespaces::new_epochs(held, Some(watermark)).await?);
+    statements.extend(catalog::new_epochs(held, Some(watermark)).await?);
     statements.extend(audit::go_on_from(held, watermark, lineage != Lineage::Rewound).await?);
     lease.commit(statements).await?;
     tracing::warn!(

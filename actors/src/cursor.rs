@@ -24,6 +24,18 @@ impl Epoch {
     }
 }
 
+impl From<Uuid> for Epoch {
+    fn from(id: Uuid) -> Self {
+        Self(id)
+    }
+}
+
+impl From<Epoch> for Uuid {
+    fn from(epoch: Epoch) -> Self {
+        epoch.0
+    }
+}
+
 impl fmt::Display for Epoch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

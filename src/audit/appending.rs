@@ -1,7 +1,7 @@
 //! Adds events to the audit log as part of a storage transaction.
 //!
 //! A few events are inserted by the transaction itself. Many would hold up every other commit, so
-//! they are staged in an outbox, which the transaction only marks as committed. The outbox is
+//! they are staged in a parcel, which the transaction only marks as committed. The parcel is
 //! then moved to the log a slice at a time, and again after a crash; ids make that repeatable.
 
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use graphfeed_actors::Timestamp;
 
 use super::Content;
 use super::event::EventId;
+use crate::storage::LogId;
 use crate::storage::audit::{self, NewRow};
 use crate::storage::images::{Image, Kind, Staging};
-use crate::storage::logs::LogId;
 use crate::storage::{Result, Statement, Store, decode, encode};
 
 const SLICE_EVENTS: usize = 512;
@@ -22,7 +22,7 @@ pub struct Appending {
     origin: Arc<str>,
     time: Timestamp,
     timestamp: Option<String>,
-    /// Full slices, encoded for the outbox.
+    /// Full slices, encoded for the parcel.
     slices: Vec<Vec<u8>>,
     rows: Vec<NewRow>,
     row_bytes: usize,
@@ -32,7 +32,7 @@ pub struct Appending {
 pub enum Staged {
     Nothing,
     Rows,
-    Outbox(Staging),
+    Parcel(Staging),
 }
 
 /// What [`super::AuditLog::deliver`] has left to do after the commit.
@@ -40,7 +40,7 @@ pub enum Staged {
 pub enum Appended {
     Nothing,
     Rows,
-    Outbox(Image),
+    Parcel(Image),
 }
 
 impl Appending {
@@ -78,12 +78,12 @@ impl Appending {
             statements.extend(audit::append(self.rows));
             return Ok(Staged::Rows);
         }
-        let mut outbox = store.stage_image(owner, Vec::new()).await?;
+        let mut parcel = store.stage_image(owner, Vec::new()).await?;
         for slice in self.slices.into_iter().chain([encode(&self.rows)]) {
-            outbox.add(slice).await?;
+            parcel.add(slice).await?;
         }
-        statements.push(outbox.completion(Kind::Outbox, 0));
-        Ok(Staged::Outbox(outbox))
+        statements.push(parcel.completion(Kind::Parcel, 0));
+        Ok(Staged::Parcel(parcel))
     }
 }
 
@@ -92,25 +92,25 @@ impl Staged {
         match self {
             Self::Nothing => Appended::Nothing,
             Self::Rows => Appended::Rows,
-            Self::Outbox(outbox) => Appended::Outbox(outbox.image().clone()),
+            Self::Parcel(parcel) => Appended::Parcel(parcel.image().clone()),
         }
     }
 }
 
 /// `moved` is awaited after each slice.
-pub(super) async fn empty_outbox(
+pub(super) async fn empty_parcel(
     store: &Store,
-    outbox: &Image,
+    parcel: &Image,
     moved: impl AsyncFn() -> Result<()>,
 ) -> Result<()> {
     let mut done = 0;
     loop {
-        let slices = match store.image_page(outbox, done).await {
+        let slices = match store.image_page(parcel, done).await {
             Ok(slices) => slices,
             Err(error) => {
                 // Another task or node may have emptied and removed it meanwhile.
-                let outboxes = store.images(Kind::Outbox, None).await?;
-                return if outboxes.iter().any(|left| left.id == outbox.id) {
+                let parcels = store.images(Kind::Parcel, None).await?;
+                return if parcels.iter().any(|left| left.id == parcel.id) {
                     Err(error)
                 } else {
                     moved().await
@@ -118,7 +118,7 @@ pub(super) async fn empty_outbox(
             }
         };
         if slices.is_empty() {
-            return store.discard_image(Kind::Outbox, outbox.owner, outbox.id).await.map(drop);
+            return store.discard_image(Kind::Parcel, parcel.owner, parcel.id).await.map(drop);
         }
         done += slices.len();
         for slice in slices {

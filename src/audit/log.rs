@@ -13,17 +13,17 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
-use super::appending::empty_outbox;
+use super::appending::empty_parcel;
 use super::event::EventId;
-use super::repeats::IdsInUse;
+use super::ids_in_use::IdsInUse;
 use super::topic::{PAGE_EVENTS, entry};
 use super::{Appended, Appending, Audit, Content, Lanes};
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
+use crate::storage::LogId;
 use crate::storage::audit::{self, Selection, StoredRow};
 use crate::storage::images::{Image, Kind};
-use crate::storage::logs::LogId;
 use crate::storage::{self, Lease, Statement, StorageError, Store};
 use crate::{config, limits};
 
@@ -31,7 +31,6 @@ const ORIGIN_KEY: &str = "origin_instance_id";
 /// A reader further back than this goes to the log, so it need not be more.
 const BUFFER_EVENTS: usize = 2048;
 const RETRY: Duration = Duration::from_secs(1);
-const ADOPTION_PERIOD: Duration = Duration::from_secs(3);
 
 pub struct AuditLog {
     pub(super) store: Arc<Store>,
@@ -43,7 +42,8 @@ pub struct AuditLog {
     catching_up: Refresh<StorageError>,
     /// Something has committed that couldn't be delivered.
     is_behind: Notify,
-    /// Stays set: it only costs each audited write a look for outboxes.
+    /// A delivery has failed at some time, so each audited write first looks for parcels. That is
+    /// cheap, so this is never cleared.
     has_failed: AtomicBool,
 }
 
@@ -67,7 +67,7 @@ impl AuditLog {
             is_behind: Notify::new(),
             has_failed: false.into(),
         };
-        match log.empty_outboxes().await {
+        match log.empty_parcels().await {
             Err(StorageError::Full) => log.fall_behind(),
             outcome => outcome?,
         }
@@ -136,57 +136,56 @@ impl AuditLog {
         let delivered = match appended {
             Appended::Nothing => return Ok(()),
             Appended::Rows => self.send_new().await,
-            Appended::Outbox(outbox) => {
-                empty_outbox(&self.store, &outbox, async || self.send_new().await).await
+            Appended::Parcel(parcel) => {
+                empty_parcel(&self.store, &parcel, async || self.send_new().await).await
             }
         };
         delivered.inspect_err(|_| self.fall_behind())
     }
 
-    /// The outboxes that earlier writes to this log have left, and that later events must not
+    /// The parcels that earlier writes to this log have left, and that later events must not
     /// overtake. Those writes were another node's, or their delivery failed.
     pub async fn undelivered(&self, lease: &Lease, log: LogId) -> storage::Result<Vec<Image>> {
-        if !self.store.is_shared() && !self.has_failed.load(Ordering::Acquire) {
+        if !lease.may_follow_another_node() && !self.has_failed.load(Ordering::Acquire) {
             return Ok(Vec::new());
         }
-        lease.store().images(Kind::Outbox, Some(log)).await
+        lease.store().images(Kind::Parcel, Some(log)).await
     }
 
     /// It commits, so the caller must hold no lease.
-    pub async fn deliver_outboxes(&self, outboxes: Vec<Image>) -> storage::Result<()> {
-        for outbox in outboxes {
-            empty_outbox(&self.store, &outbox, async || self.send_new().await).await?;
+    pub async fn deliver_parcels(&self, parcels: Vec<Image>) -> storage::Result<()> {
+        for parcel in parcels {
+            empty_parcel(&self.store, &parcel, async || self.send_new().await).await?;
         }
         Ok(())
     }
 
-    /// In a cluster: sends what other nodes have committed.
+    /// Sends what other nodes have committed.
     pub async fn refresh(&self) -> storage::Result<()> {
-        if self.store.is_shared() { self.catch_up().await } else { Ok(()) }
+        self.store.follow_others(self.catch_up()).await
     }
 
-    /// Finishes the deliveries that failed, and in a cluster those of nodes that have died.
+    /// Delivers every parcel that has committed, also those of nodes that have died.
+    pub async fn finish_deliveries(&self) {
+        let delivered = self.empty_parcels().await.and(self.catch_up().await);
+        let _ = delivered.inspect_err(|_| self.fall_behind());
+    }
+
+    /// Finishes the deliveries that fail.
     pub async fn run_retries(self: Arc<Self>) {
         loop {
-            if self.store.is_shared() {
-                let _ = tokio::time::timeout(ADOPTION_PERIOD, self.is_behind.notified()).await;
-            } else {
-                self.is_behind.notified().await;
-            }
+            self.is_behind.notified().await;
             tokio::time::sleep(RETRY).await;
-            let _ = self
-                .empty_outboxes()
-                .await
-                .and(self.catch_up().await)
-                .inspect_err(|_| self.fall_behind());
+            self.finish_deliveries().await;
         }
     }
 
     /// Refuses a cursor that this log has never given out. Afterwards the feed has all that any
     /// node had committed.
     pub async fn check_cursor(&self, cursor: Seq) -> Result<()> {
-        if self.store.is_shared() || cursor > self.feed().head().seq {
-            self.catch_up().await?;
+        match cursor > self.feed().head().seq {
+            true => self.catch_up().await?,
+            false => self.refresh().await?,
         }
         match self.feed().head().seq {
             head if cursor <= head => Ok(()),
@@ -222,8 +221,8 @@ impl AuditLog {
         self.is_behind.notify_one();
     }
 
-    async fn empty_outboxes(&self) -> storage::Result<()> {
-        self.deliver_outboxes(self.store.images(Kind::Outbox, None).await?).await
+    async fn empty_parcels(&self) -> storage::Result<()> {
+        self.deliver_parcels(self.store.images(Kind::Parcel, None).await?).await
     }
 
     async fn send_new(&self) -> storage::Result<()> {

@@ -5,6 +5,7 @@
 
 mod appending;
 mod event;
+mod ids_in_use;
 mod lanes;
 mod log;
 mod peers;

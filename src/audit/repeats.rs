@@ -1,61 +1,24 @@
 //! Appends events whose sender chose their ids. An event that comes again is stored once, and a
 //! known id with other content refuses the whole request.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use graphfeed_actors::Timestamp;
-use parking_lot::Mutex;
 use serde_json::value::RawValue;
-use tokio::sync::Notify;
 
 use super::log::after_commit;
 use super::{Appended, AuditLog};
 use crate::offload::{offload_if, uncancelled};
 use crate::problem::{Problem, Result};
+use crate::storage::LogId;
 use crate::storage::audit::NewRow;
-use crate::storage::logs::LogId;
 use crate::storage::{self, Lease};
 
 /// How many events are looked up and compared at a time.
 const CHUNK_EVENTS: usize = 256;
 /// These say when and how an event arrived, so they differ in a retry.
 const NOT_CONTENT: [&str; 3] = ["timestamp", "credential", "origin_instance_id"];
-
-/// The ids of the appends that are under way. Appends with no id in common can share an fsync.
-#[derive(Default)]
-pub struct IdsInUse {
-    ids: Mutex<HashSet<String>>,
-    released: Notify,
-}
-
-struct Claim<'a>(&'a IdsInUse, &'a [NewRow]);
-
-impl IdsInUse {
-    async fn claim<'a>(&'a self, rows: &'a [NewRow]) -> Claim<'a> {
-        loop {
-            let released = self.released.notified();
-            {
-                let mut ids = self.ids.lock();
-                if !rows.iter().any(|row| ids.contains(&row.log_id)) {
-                    ids.extend(rows.iter().map(|row| row.log_id.clone()));
-                    return Claim(self, rows);
-                }
-            }
-            released.await;
-        }
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        let Self(in_use, rows) = self;
-        let mut ids = in_use.ids.lock();
-        rows.iter().for_each(|row| _ = ids.remove(&row.log_id));
-        ids.shrink_to(CHUNK_EVENTS);
-        in_use.released.notify_waiters();
-    }
-}
 
 impl AuditLog {
     /// Commits the rows that aren't stored yet, and sends them. A disconnect can't cancel it.
@@ -101,16 +64,16 @@ impl AuditLog {
         Ok(Ok(staged.committed()))
     }
 
-    /// An event that is still in an outbox wouldn't be found by its id.
+    /// An event that is still in a parcel wouldn't be found by its id.
     async fn lease_with_all_delivered(&self) -> storage::Result<Lease> {
         loop {
             let lease = self.store.lease(LogId::AUDIT).await?;
-            let outboxes = self.undelivered(&lease, LogId::AUDIT).await?;
-            if outboxes.is_empty() {
+            let parcels = self.undelivered(&lease, LogId::AUDIT).await?;
+            if parcels.is_empty() {
                 return Ok(lease);
             }
             drop(lease);
-            self.deliver_outboxes(outboxes).await?;
+            self.deliver_parcels(parcels).await?;
         }
     }
 }

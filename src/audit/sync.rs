@@ -24,12 +24,12 @@ impl AuditLog {
     /// The events after a bookmark, and the next bookmark.
     pub async fn pull(
         &self,
-        view: &AuditFilter,
+        filter: &AuditFilter,
         bookmark: Option<&str>,
         limit: usize,
     ) -> Result<(Vec<StoredRow>, String)> {
         self.refresh().await?;
-        let selection = view.selection();
+        let selection = filter.selection();
         let mut after = Seq(0);
         if let Some(bookmark) = bookmark.filter(|bookmark| !bookmark.is_empty()) {
             let seq = bookmark.split_once('.').and_then(|(seq, _)| seq.parse().ok());

@@ -11,8 +11,8 @@ use redis::{AsyncCommands, ErrorKind, RedisError, RedisResult};
 
 use super::Follower;
 use crate::backoff::Backoff;
+use crate::storage::LogId;
 use crate::storage::Store;
-use crate::storage::logs::LogId;
 
 /// Between signs of life, and for a connection to be made.
 const PATIENCE: Duration = Duration::from_secs(5);

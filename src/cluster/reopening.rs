@@ -37,15 +37,17 @@ impl Follower {
     /// Returns the data's watermark, which differs from `known` if commits may have been lost.
     async fn reopen(&self, store: &Store, url: &Secret, known: Seq) -> Result<Seq> {
         let reopened = Store::open_postgres(url.reveal()).await?;
-        let seen =
-            Seen { logs: self.catalog.positions(), audit_head: self.audit.feed().head().seq };
+        let seen = Seen {
+            logs: self.catalog.registry.positions(),
+            audit_head: self.audit.feed().head().seq,
+        };
         // If another node has found the loss already, this node's positions are of the lost history.
         let is_found = reopened.watermark().await? > known;
         restore::prepare(&reopened, (!is_found).then_some(&seen)).await?;
         let watermark = reopened.watermark().await?;
         if watermark != known {
             self.audit.start_over(&reopened).await?;
-            self.catalog.start_over().await;
+            self.catalog.registry.start_over().await;
         }
         store.take_over(&reopened);
         Ok(watermark)

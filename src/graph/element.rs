@@ -1,14 +1,13 @@
 //! A vertex or an edge.
 
 use graphfeed_actors::graph::{self as feed, ElementId, Subject, Text};
-use serde::{Deserialize, Serialize};
 
 use super::Properties;
 
 /// What an element takes to store and rebuild, besides its texts.
 const BASE_WEIGHT: usize = 24;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
     pub label: Option<Text>,
     /// Set for an edge.
@@ -18,7 +17,7 @@ pub struct Element {
     pub properties: Properties,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ends {
     pub edge_type: Text,
     pub source: ElementId,

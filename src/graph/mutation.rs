@@ -1,16 +1,14 @@
-//! The smallest change to a namespace. Mutations are what the log stores, so their serde form is
-//! part of the stored format: add variants at the end, and change none.
+//! The smallest change to a namespace. A transaction is a list of them, and the journal stores that.
 
 use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Subject, Text};
-use serde::{Deserialize, Serialize};
 
 use super::{Element, keys, properties};
 use crate::json::Value;
 
 /// Each carries all that its event needs, so that history can be read without the graph.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Mutation {
     Create(ElementId, Arc<Element>),
     /// A vertex's edges follow it, as mutations of their own.
@@ -34,13 +32,12 @@ pub enum Mutation {
 }
 
 /// A mutation as part of a transaction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub mutation: Mutation,
     /// Whether it has an event. A resync stands for the mutations that have none.
     pub is_announced: bool,
     /// Whether it changed a value that was there. Only the audit log asks, at commit time.
-    #[serde(skip)]
     pub overwrote: bool,
 }
 

@@ -3,7 +3,6 @@
 use either::Either;
 use graphfeed_actors::graph::Text;
 use imbl::OrdMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::json::Value;
 
@@ -38,7 +37,8 @@ impl Properties {
         Ok(Self::from_sorted(pairs))
     }
 
-    fn from_sorted(mut pairs: Vec<(Text, Value)>) -> Self {
+    /// The keys must be distinct and in order.
+    pub fn from_sorted(mut pairs: Vec<(Text, Value)>) -> Self {
         if pairs.len() <= MOST_IN_A_LIST {
             pairs.shrink_to_fit();
             return Self::List(pairs);
@@ -95,18 +95,6 @@ pub fn weight(key: &str, value: &Value) -> usize {
     key.len() + value.as_str().len() + 2
 }
 
-impl Serialize for Properties {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter())
-    }
-}
-
-impl<'de> Deserialize<'de> for Properties {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(Self::from_sorted)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
@@ -130,8 +118,8 @@ mod tests {
                     None => model.remove(&key),
                 };
             }
-            let stored = postcard::to_stdvec(&properties).unwrap();
-            for properties in [properties, postcard::from_bytes(&stored).unwrap()] {
+            let rebuilt = Properties::from_sorted(model.clone().into_iter().collect());
+            for properties in [properties, rebuilt] {
                 prop_assert!(properties.iter().eq(&model));
                 prop_assert_eq!(properties.weight(), model.iter().map(|(k, v)| weight(k, v)).sum::<usize>());
             }

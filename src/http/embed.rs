@@ -8,9 +8,11 @@ use actix_web::{HttpRequest, web};
 use futures_util::future::LocalBoxFuture;
 use graphfeed_actors::graph::GraphFeed;
 
-use super::feed::{FeedStatus, Wish};
-use super::reply::{self, Reply};
-use super::{headers, query, routes, sse};
+use super::feed_request::FeedRequest;
+use super::handlers::feed::FeedStatus;
+use super::routes;
+use super::transport::reply::{self, Reply};
+use super::transport::{headers, sse};
 use crate::problem::Problem;
 
 /// `GET /changefeed`, `/changefeed/events` and `/changefeed/status`.
@@ -28,7 +30,7 @@ pub fn feed_routes(
             let feed = find_feed(&request);
             async move {
                 let feed = feed?;
-                query::check_names(route, &request)?;
+                route.check_parameter_names(&request)?;
                 answer(feed, request).await
             }
         })
@@ -41,12 +43,12 @@ pub fn feed_routes(
 }
 
 async fn stream(feed: GraphFeed, request: HttpRequest) -> Reply {
-    let subscription = Wish::parse(&request, None)?.subscribe(&feed).await?;
+    let subscription = FeedRequest::parse(&request, None)?.subscribe(&feed).await?;
     Ok(sse::respond(&request, subscription, None))
 }
 
 async fn page(feed: GraphFeed, request: HttpRequest) -> Reply {
-    Wish::parse(&request, None)?.page(&feed, &request).await?.1
+    FeedRequest::parse(&request, None)?.page(&feed, &request).await?.1
 }
 
 async fn status(feed: GraphFeed) -> Reply {

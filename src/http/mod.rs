@@ -1,26 +1,22 @@
-//! HTTP. A handler parses its request, calls one method, and renders the answer.
+//! HTTP. To add a route, write its handler in `handlers`, and give it a line in `routes`.
+//!
+//! A request arrives through `transport`. `mount` finds its route, and `admission` checks its
+//! credential. The handler then gets it as a `Call`, calls one method, and renders the answer.
 
-mod audit;
-mod body;
+mod admission;
 mod call;
-mod connection;
-mod elements;
+mod cookie;
 mod embed;
-mod feed;
-mod headers;
+mod feed_request;
+mod guard;
+mod handlers;
 mod mount;
-mod namespaces;
 mod openapi;
-mod operations;
 mod query;
-mod reply;
 mod route;
 mod routes;
-mod server;
-mod session;
-mod sse;
-mod studio;
-mod whole_graph;
+mod transport;
 
 pub use embed::feed_routes;
-pub use server::{WRITE_BUFFER_BYTES, bind, tune_connection};
+pub use mount::bind;
+pub use transport::listener::{WRITE_BUFFER_BYTES, tune_connection};

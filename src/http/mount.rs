@@ -1,9 +1,12 @@
 //! The route table as an actix service.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
 
 use actix_cors::Cors;
+use actix_server::Server;
 use actix_web::dev::HttpServiceFactory;
 use actix_web::http::Method;
 use actix_web::http::header::{self, HeaderValue};
@@ -11,13 +14,16 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use actix_web_lab::middleware::CatchPanic;
 use graphfeed_actors::graph::Text;
 
-use super::call::{Call, Target};
-use super::headers;
-use super::reply::{FEED_CURSOR, Reply};
+use super::admission::{self, Target};
+use super::call::Call;
 use super::route::{Handler, Route};
 use super::routes::ROUTES;
+use super::transport::headers;
+use super::transport::listener;
+use super::transport::reply::{FEED_CURSOR, Reply};
 use crate::access::Need;
 use crate::app::Graphfeed;
+use crate::config;
 use crate::problem::Problem;
 
 const PREFLIGHT_SECONDS: usize = 600;
@@ -58,6 +64,16 @@ impl Graphfeed {
     }
 }
 
+/// Serves all routes on the addresses in `settings`, until `stop` resolves.
+pub fn bind(
+    app: Arc<Graphfeed>,
+    settings: &config::Server,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> io::Result<(Server, Vec<SocketAddr>)> {
+    let stopping = app.clone();
+    listener::bind(settings, move || app.routes(""), stop, move || stopping.close_streams())
+}
+
 async fn dispatch(
     app: Arc<Graphfeed>,
     request: HttpRequest,
@@ -82,7 +98,7 @@ async fn dispatch(
         None => (Need::Credential, |call| Box::pin(no_such_method(call))),
     };
     let target = Target { need, handler, parameters, route: route.copied() };
-    let mut response = Call::answer(app, request, payload, target).await;
+    let mut response = admission::answer(app, request, payload, target).await;
     if route.is_none() && !routes.is_empty() {
         let methods = Vec::from_iter(routes.iter().map(|route| route.method.as_str())).join(", ");
         response

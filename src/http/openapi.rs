@@ -1,29 +1,19 @@
 //! The OpenAPI document, made from the route table.
 
-use std::sync::LazyLock;
-
 use serde_json::{Map, Value, json};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::call::Call;
-use super::reply::{self, Reply};
 use super::route::{Content, Route};
-use super::routes::ROUTES;
 use crate::access::Need;
 use crate::problem::Problem;
 
 type Components = Vec<(String, RefOr<Schema>)>;
 
-pub async fn serve(_: &mut Call) -> Reply {
-    static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
-    reply::ok(&*DOCUMENT)
-}
-
-fn document() -> Value {
+pub fn document(routes: &[Route]) -> Value {
     let mut schemas: Components = vec![(Problem::name().into(), Problem::schema())];
     let mut paths = json!({});
-    for route in ROUTES.iter() {
+    for route in routes {
         for path in route.paths() {
             paths[&path][route.method.as_str().to_lowercase()] =
                 operation(route, &path, &mut schemas);

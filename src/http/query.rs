@@ -7,33 +7,13 @@ use actix_web::HttpRequest;
 use actix_web::http::header;
 use actix_web_lab::extract::Query as Extracted;
 use graphfeed_actors::Markers;
-use graphfeed_actors::graph::GraphFilter;
 use percent_encoding::percent_decode_str;
 
-use super::call::text_header;
-use super::route::Route;
+use super::transport::headers::text_header;
 use crate::limits;
 use crate::problem::{Problem, Result};
 
 const DEFAULT_PAGE_EVENTS: usize = 1000;
-
-/// Refuses a parameter whose name is nearly one that the route takes, since ignoring it would
-/// give an answer that looks right and isn't.
-pub fn check_names(route: &Route, request: &HttpRequest) -> Result<()> {
-    if route.query.is_empty() {
-        return Ok(());
-    }
-    let known = route.query.iter().map(|(name, ..)| *name);
-    for pair in request.query_string().split_terminator('&') {
-        let name = pair.split_once('=').map_or(pair, |(name, _)| name);
-        let name = percent_decode_str(name).decode_utf8_lossy();
-        GraphFilter::recognize_parameter(&name, known.clone()).map_err(|mistyped| {
-            let problem = Problem::invalid(mistyped.to_string());
-            Problem { title: route.query_problem.unwrap_or(problem.title), ..problem }
-        })?;
-    }
-    Ok(())
-}
 
 pub struct Query<'a> {
     request: &'a HttpRequest,
@@ -126,7 +106,7 @@ impl<'a> Query<'a> {
     }
 }
 
-/// A page may always be shorter than was asked, so a larger wish is no error.
+/// A page may always be shorter than was asked, so asking for more is no error.
 pub fn page_size(wanted: Option<std::num::NonZeroUsize>) -> usize {
     wanted.map_or(DEFAULT_PAGE_EVENTS, |wanted| wanted.get().min(limits::PAGE_EVENTS))
 }

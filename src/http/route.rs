@@ -1,13 +1,17 @@
 //! What there is to say about a route. It can't be made without saying what it needs.
 
+use actix_web::HttpRequest;
 use actix_web::http::Method;
 use futures_util::future::LocalBoxFuture;
+use graphfeed_actors::graph::GraphFilter;
+use percent_encoding::percent_decode_str;
 use utoipa::ToSchema;
 use utoipa::openapi::{RefOr, Schema};
 
 use super::call::Call;
-use super::reply::Reply;
+use super::transport::reply::Reply;
 use crate::access::Need;
+use crate::problem::{Problem, Result};
 
 pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
 /// Gives a schema, and adds those that it refers to.
@@ -76,6 +80,24 @@ impl Route {
 
     pub fn redirects(self) -> Self {
         Self { status: 302, ..self }
+    }
+
+    /// Refuses a parameter whose name is nearly one that the route takes, since ignoring it would
+    /// give an answer that looks right and isn't.
+    pub fn check_parameter_names(&self, request: &HttpRequest) -> Result<()> {
+        if self.query.is_empty() {
+            return Ok(());
+        }
+        let known = self.query.iter().map(|(name, ..)| *name);
+        for pair in request.query_string().split_terminator('&') {
+            let name = pair.split_once('=').map_or(pair, |(name, _)| name);
+            let name = percent_decode_str(name).decode_utf8_lossy();
+            GraphFilter::recognize_parameter(&name, known.clone()).map_err(|mistyped| {
+                let problem = Problem::invalid(mistyped.to_string());
+                Problem { title: self.query_problem.unwrap_or(problem.title), ..problem }
+            })?;
+        }
+        Ok(())
     }
 
     /// A namespace's routes also answer with no prefix, for `default`.

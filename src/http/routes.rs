@@ -4,14 +4,21 @@ use std::sync::LazyLock;
 
 use actix_web::http::Method;
 
+use super::call::Call;
+use super::feed_request::INVALID_FILTER;
+use super::handlers::{
+    audit, elements, feed, namespaces, operations, session, studio, whole_graph,
+};
+use super::openapi;
 use super::route::{Content, Parameter, Route, json, media};
-use super::{audit, elements, feed, namespaces, openapi, operations, session, studio, whole_graph};
+use super::transport::reply::{self, Reply};
 use crate::access::Need;
 use crate::audit::{NewEvent, PeerEvent};
 use crate::config::Access;
 use crate::graph::input::{Embedding, NewEdge, NewVertex, PropertyWrite};
-use crate::namespaces::external::ExternalEvent;
-use crate::namespaces::{Checkpoint, Creation, Patch};
+use crate::namespaces::catalog::{Creation, Patch};
+use crate::namespaces::commit::external::ExternalEvent;
+use crate::namespaces::journal::Checkpoint;
 
 const READ: Need = Need::Namespace(Access::Read);
 const WRITE: Need = Need::Namespace(Access::Write);
@@ -30,6 +37,11 @@ pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
 
 pub fn find(method: Method, path: &str) -> Option<&'static Route> {
     ROUTES.iter().find(|route| route.method == method && route.path == path)
+}
+
+async fn describe_routes(_: &mut Call) -> Reply {
+    static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(|| openapi::document(&ROUTES));
+    reply::ok(&*DOCUMENT)
 }
 
 const FILTER: &[Parameter] = &[
@@ -76,13 +88,13 @@ fn graph_feed() -> Vec<Route> {
     vec![
         route!(GET "/changefeed", READ, feed::stream, "Follow the graph's changes")
             .query(FILTER).query(&[PROGRESS, ("commits", "boolean", "End each transaction with a `commit` event")])
-            .query_problem(feed::INVALID_FILTER).gives(200, media(EVENT_STREAM)),
+            .query_problem(INVALID_FILTER).gives(200, media(EVENT_STREAM)),
         route!(POST "/changefeed", WRITE, feed::publish, "Publish a transaction to an external namespace")
             .query(&[("sequence", "integer", "The host's own counter, which shows retries and losses")])
             .takes(json::<Vec<ExternalEvent>>()).gives(200, json::<feed::Published>()),
         route!(GET "/changefeed/events", READ, feed::page, "Read a page of changes: `events` and the next `cursor`")
             .query(FILTER).query(&[LIMIT, ("wait", "number", "Seconds to wait for a first event")])
-            .query_problem(feed::INVALID_FILTER).gives(200, object()),
+            .query_problem(INVALID_FILTER).gives(200, object()),
         route!(GET "/changefeed/status", READ, feed::status, "The feed's window and subscribers")
             .gives(200, json::<feed::FeedStatus>()),
     ]
@@ -122,11 +134,11 @@ fn catalog() -> Vec<Route> {
         route!(GET "/ns", Need::Level(Access::Read), namespaces::list, "List the namespaces in scope")
             .gives(200, json::<namespaces::Listing>()),
         route!(GET "", READ, namespaces::show, "Show a namespace")
-            .gives(200, json::<namespaces::Summary>()),
+            .gives(200, json::<namespaces::Description>()),
         route!(PUT "", ADMIN, namespaces::create, "Create a namespace")
-            .takes(json::<Creation>()).gives(201, json::<namespaces::Summary>()),
+            .takes(json::<Creation>()).gives(201, json::<namespaces::Description>()),
         route!(PATCH "", ADMIN, namespaces::patch, "Rename or change a namespace")
-            .takes(json::<Patch>()).gives(200, json::<namespaces::Summary>()),
+            .takes(json::<Patch>()).gives(200, json::<namespaces::Description>()),
         route!(DELETE "", ADMIN, namespaces::remove, "Drop a namespace and all its data"),
     ]
 }
@@ -162,7 +174,7 @@ fn server() -> Vec<Route> {
             .gives(200, object()),
         route!(GET "/metrics", Need::Operator, operations::metrics, "Prometheus metrics")
             .gives(200, media("application/openmetrics-text")),
-        route!(GET "/openapi.json", Need::Credential, openapi::serve, "This document")
+        route!(GET "/openapi.json", Need::Credential, describe_routes, "This document")
             .gives(200, object()),
         route!(POST "/session", Need::SignIn, session::start, "Trade a key or token for a read-only cookie"),
         route!(GET "/session", Need::Level(Access::Read), session::show, "Who the caller is")

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use crate::limits;
 
-/// Valid JSON on one line. It serializes as a string, for storage.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Valid JSON on one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Value(Text);
 
 impl Value {
@@ -28,6 +28,11 @@ impl Value {
 
     pub fn parse(text: &str) -> Result<Self, String> {
         Self::from_raw(serde_json::from_str(text).map_err(|error| error.to_string())?)
+    }
+
+    /// The text must be one that [`Value::as_str`] gave.
+    pub fn from_stored(text: &str) -> Self {
+        Self(text.into())
     }
 
     pub fn as_str(&self) -> &str {

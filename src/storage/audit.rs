@@ -6,9 +6,8 @@ use std::ops::Range;
 use graphfeed_actors::Seq;
 use serde::{Deserialize, Serialize};
 
-use super::database::Cell;
-use super::logs::LogId;
-use super::schema::Dialect;
+use super::LogId;
+use super::database::{Cell, Dialect};
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 256 << 10;
@@ -23,7 +22,7 @@ const OWN_BODY: &str =
     "SELECT body FROM audit WHERE log_id = ?1 AND (origin = ?2 OR from_peer = 0)";
 const PEER_BODY: &str = "SELECT body FROM audit WHERE log_id = ?1 AND origin = ?2";
 
-/// An event that has no seq yet. Part of the stored format, in an outbox.
+/// An event that has no seq yet. Part of the stored format, in a parcel.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NewRow {
     pub log_id: String,

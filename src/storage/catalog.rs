@@ -3,7 +3,8 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use super::logs::{self, LogId, Point};
+use super::LogId;
+use super::logs::{self, Point};
 use super::{Result, Row, Statement, Store, images, statement};
 use crate::limits;
 

@@ -5,9 +5,18 @@ use std::borrow::Cow;
 use async_trait::async_trait;
 use graphfeed_actors::Seq;
 
-use super::Result;
-use super::schema::Dialect;
 use crate::problem::Problem;
+
+pub type Result<T, E = StorageError> = std::result::Result<T, E>;
+
+/// Where the back ends' SQL differs.
+pub struct Dialect {
+    /// The two column types that have no common name.
+    pub key: &'static str,
+    pub bytes: &'static str,
+    /// Whether a sorted `UNION ALL` reads no more of its arms than its limit needs.
+    pub merges_unions: bool,
+}
 
 #[async_trait]
 pub trait Database: Send + Sync {
@@ -63,6 +72,12 @@ pub enum StorageError {
     Damaged(String),
 }
 
+impl StorageError {
+    pub(super) fn closed() -> Self {
+        Self::Unavailable("the server is stopping".into())
+    }
+}
+
 impl From<StorageError> for Problem {
     fn from(error: StorageError) -> Self {
         let detail = format!("Storage failed: {error}.");
@@ -82,8 +97,18 @@ pub struct Statement {
     pub(super) parameters: Vec<Cell>,
     /// A query ends early once its `body` column has given about this many bytes.
     pub(super) byte_limit: Option<usize>,
-    /// Its commit frees space, so it may use the room that is kept for that on a full disk.
-    pub(super) frees_space: bool,
+    /// The first statement of a commit carries the purpose of the whole commit.
+    pub(super) purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Ordinary,
+    /// The commit leads to less data, so it may use the room that is kept for that on a full disk.
+    FreesSpace,
+    /// The commit shows whether storage is ready, so it must not queue behind clients' writes.
+    Trial,
 }
 
 macro_rules! statement {
@@ -92,7 +117,7 @@ macro_rules! statement {
             sql: $sql.into(),
             parameters: vec![$($parameter.into()),*],
             byte_limit: None,
-            frees_space: false,
+            purpose: Default::default(),
         }
     };
 }

@@ -2,7 +2,8 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use super::logs::{self, LogId, Point, Record};
+use super::LogId;
+use super::logs::{self, Point, Record};
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 #[derive(Clone, Copy)]
@@ -12,7 +13,7 @@ pub enum Kind {
     /// A graph that a user saved.
     Checkpoint,
     /// Audit events that have committed, and are yet to be moved to the audit log.
-    Outbox,
+    Parcel,
 }
 
 impl Kind {
@@ -20,7 +21,7 @@ impl Kind {
         match self {
             Self::Snapshot => "snapshot",
             Self::Checkpoint => "checkpoint",
-            Self::Outbox => "outbox",
+            Self::Parcel => "outbox",
         }
     }
 }
@@ -64,6 +65,10 @@ impl Store {
             None => statement!(format!("{select} {order}"), kind.name()),
         };
         self.query(read, read_image).await
+    }
+
+    pub async fn latest_snapshot(&self, owner: LogId) -> Result<Option<Image>> {
+        Ok(self.images(Kind::Snapshot, Some(owner)).await?.pop())
     }
 
     /// The bodies that follow the first `done`; none at the end.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use super::logs::{LogId, Point};
+use super::LogId;
+use super::logs::Point;
 use super::{Result, Store, statement};
 
 /// Between rounds, so that a stream of small snapshots doesn't cost a round each.

@@ -10,12 +10,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use super::database::Transaction;
-use super::logs::{self, Head, LogId, Point, Record};
-use super::{Result, Row, Statement, StorageError, Store, statement};
+use super::database::Purpose;
+use super::logs::{self, Point, Record, SharedHead};
+use super::store::HeldTransaction;
+use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 
 /// How long a writer tries to learn what became of a commit.
 const SETTLING: Duration = Duration::from_secs(5);
@@ -26,32 +26,8 @@ pub struct Lease {
     store: Store,
     log: LogId,
     _place_in_queue: Option<OwnedMutexGuard<()>>,
-    /// In a cluster: where other nodes have left the log, or `Some(None)` if they dropped it.
-    pub shared_head: Option<Option<Head>>,
-}
-
-/// Many requests may want these two locks. They wait here, and not each on a connection.
-#[derive(Default)]
-pub struct LockQueues {
-    catalog: Arc<tokio::sync::Mutex<()>>,
-    audit: Arc<tokio::sync::Mutex<()>>,
-}
-
-/// Empty once the transaction has ended.
-pub struct HeldTransaction(Mutex<Option<Box<dyn Transaction>>>);
-
-impl HeldTransaction {
-    pub async fn run(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        let mut transaction = self.take()?;
-        let rows = transaction.run(statements).await?;
-        *self.0.lock() = Some(transaction);
-        Ok(rows)
-    }
-
-    fn take(&self) -> Result<Box<dyn Transaction>> {
-        let ended = || StorageError::Unavailable("the transaction was rolled back".into());
-        self.0.lock().take().ok_or_else(ended)
-    }
+    /// Where other nodes had left the log when the lock was taken.
+    pub shared_head: SharedHead,
 }
 
 impl Store {
@@ -61,7 +37,7 @@ impl Store {
                 store: self.clone(),
                 log,
                 _place_in_queue: None,
-                shared_head: None,
+                shared_head: SharedHead::NotShared,
             });
         }
         Box::pin(self.lock(log, logs::select_row(log))).await
@@ -78,8 +54,12 @@ impl Store {
             LogId::AUDIT => Some(&self.shared.lock_queues.audit),
             _ => None,
         };
-        let mut lease =
-            Lease { store: self.clone(), log, _place_in_queue: None, shared_head: None };
+        let mut lease = Lease {
+            store: self.clone(),
+            log,
+            _place_in_queue: None,
+            shared_head: SharedHead::NotShared,
+        };
         if let Some(queue) = queue {
             let waited = tokio::time::timeout(QUEUE_DEADLINE, queue.clone().lock_owned()).await;
             let too_long = |_| StorageError::Unavailable("PostgreSQL: a lock stays taken".into());
@@ -89,7 +69,7 @@ impl Store {
         if let Some((transaction, mut rows)) = begun {
             let head = rows.first_mut().map(logs::read_head).transpose()?;
             lease.store.transaction = Some(Arc::new(HeldTransaction(Some(transaction).into())));
-            lease.shared_head = Some(head.map(|(_, head)| head));
+            lease.shared_head = head.map_or(SharedHead::Dropped, |(_, head)| SharedHead::At(head));
         }
         Ok(lease)
     }
@@ -142,6 +122,11 @@ impl Lease {
         &self.store
     }
 
+    /// Whether another node may have held this lease before.
+    pub fn may_follow_another_node(&self) -> bool {
+        !matches!(self.shared_head, SharedHead::NotShared)
+    }
+
     /// Also takes the catalog's lock. Other nodes are then told that the catalog has changed.
     pub async fn extend_to_catalog(&mut self) -> Result<()> {
         if let Some(transaction) = &self.store.transaction {
@@ -154,7 +139,7 @@ impl Lease {
 
     /// Lets the commit work on a full disk, as with [`Store::freeing_space`].
     pub fn frees_space(&mut self) {
-        self.store.frees_space = true;
+        self.store.purpose = Purpose::FreesSpace;
     }
 
     /// Appends the records after `head`, atomically with the other statements. They are written

@@ -2,7 +2,8 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use super::logs::{LogId, Point};
+use super::LogId;
+use super::logs::Point;
 use super::{Result, Row, Statement, Store, delete, put, statement};
 
 /// Set in a backup until it is first served. Its value is the time at which it was made.

@@ -6,10 +6,8 @@
 use std::collections::HashMap;
 
 use graphfeed_actors::Seq;
-use serde::{Deserialize, Serialize};
 
-use super::database::{Cell, FromCell, stored_as};
-use super::{Result, Row, Statement, StorageError, Store, statement};
+use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 1 << 20;
 /// A page of history becomes events in memory, for each subscriber that is catching up.
@@ -17,25 +15,8 @@ const HISTORY_PAGE_BYTES: usize = 64 << 10;
 /// About how much one commit deletes, so that others' commits aren't held up.
 const DELETE_BYTES: usize = 512 << 10;
 
-/// Names a log or an image. It is random, so nodes need not agree on a counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LogId(pub i64);
-
-stored_as!(LogId, Integer, |id: LogId| id.0, |id| Some(LogId(id)));
-
-impl LogId {
-    /// Has no records. Its position is the version of the catalog.
-    pub const CATALOG: Self = Self(0);
-    /// Has no records. Its row is what appends to the audit log lock.
-    pub const AUDIT: Self = Self(1);
-
-    pub fn random() -> Self {
-        Self(fastrand::i64(1 << 32..))
-    }
-}
-
 /// The place just after a record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Point {
     /// The last event so far.
     pub seq: Seq,
@@ -56,6 +37,21 @@ pub struct Head {
     pub floor: Seq,
     /// The version of the namespace's catalog entry, read at the same moment.
     pub entry_version: Option<usize>,
+}
+
+/// What other nodes have done to a log.
+#[derive(Clone, Copy)]
+pub enum SharedHead {
+    /// There are no other nodes.
+    NotShared,
+    At(Head),
+    Dropped,
+}
+
+impl StorageError {
+    pub fn no_log(log: LogId) -> Self {
+        Self::Damaged(format!("log {} is missing", log.0))
+    }
 }
 
 impl Record {
@@ -115,6 +111,14 @@ impl Store {
 
     pub async fn head(&self, log: LogId) -> Result<Option<Head>> {
         Ok(self.query(select_head(log), read_head).await?.pop().map(|(_, head)| head))
+    }
+
+    /// A single server answers this without a query.
+    pub async fn shared_head(&self, log: LogId) -> Result<SharedHead> {
+        if !self.is_shared() {
+            return Ok(SharedHead::NotShared);
+        }
+        Ok(self.head(log).await?.map_or(SharedHead::Dropped, SharedHead::At))
     }
 
     /// The next records between two points. Fails unless they follow `after` without a gap.

@@ -1,5 +1,6 @@
 //! The tables, and the way from each format version to the next.
 
+use super::database::Dialect;
 use super::{Result, StorageError};
 
 /// Entry `n` takes a database from version `n` to `n + 1`; a new database runs them all. A
@@ -40,15 +41,6 @@ pub const READ_VERSION: &str = "SELECT value FROM meta WHERE key = 'format'";
 
 pub const TABLES: [&str; 7] =
     ["meta", "logs", "records", "images", "namespaces", "dropped", "audit"];
-
-/// Where the back ends' SQL differs.
-pub struct Dialect {
-    /// The two column types that have no common name.
-    pub key: &'static str,
-    pub bytes: &'static str,
-    /// Whether a sorted `UNION ALL` reads no more of its arms than its limit needs.
-    pub merges_unions: bool,
-}
 
 /// The SQL that brings a database up to date, to be run in one transaction. `stored` is its
 /// version, or `None` for a new one.

@@ -1,7 +1,7 @@
 //! Moves a single server's data into a cluster's database.
 
+use super::LogId;
 use super::database::Cell;
-use super::logs::LogId;
 use super::schema::TABLES;
 use super::{Result, Statement, StorageError, Store, statement};
 

@@ -19,8 +19,8 @@ use pools::Pools;
 use session::Session;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use super::database::{Cell, Transaction};
-use super::schema::{self, Dialect};
+use super::database::{Cell, Dialect, Purpose, Transaction};
+use super::schema;
 use super::{Database, Result, Row, Statement, StorageError, health, statement};
 
 const DIALECT: Dialect =
@@ -72,7 +72,7 @@ impl Database for Postgres {
 
     async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
-        let is_trial = health::is_trial(&statements);
+        let is_trial = statements.first().is_some_and(|first| first.purpose == Purpose::Trial);
         if is_trial {
             unfinished::refuse_if_the_standby_is_late(&self.pools, health::TRIAL_PATIENCE).await?;
         }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 
 use super::reserve::Reserve;
-use crate::storage::schema::{self, Dialect};
-use crate::storage::{Result, StorageError, lineage};
+use crate::storage::database::Dialect;
+use crate::storage::{Result, StorageError, lineage, schema};
 
 const DATABASE: &str = "graphfeed.db";
 const WRITE_AHEAD_LOG: &str = "graphfeed.db-wal";

@@ -17,8 +17,7 @@ use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::Semaphore;
 use writer::Writer;
 
-use super::database::Cell;
-use super::schema::Dialect;
+use super::database::{Cell, Dialect};
 use super::{Database, Result, Row, Statement, StorageError};
 use crate::offload::offload;
 
@@ -82,7 +81,8 @@ impl Database for Sqlite {
     }
 
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
-        let turn = self.turns_to_read.clone().acquire_owned().await.map_err(|_| closed())?;
+        let turn =
+            self.turns_to_read.clone().acquire_owned().await.map_err(|_| StorageError::closed())?;
         let readers = self.readers.clone();
         offload(move || {
             let _turn = turn;
@@ -173,8 +173,4 @@ impl From<std::io::Error> for StorageError {
     fn from(error: std::io::Error) -> Self {
         Self::Unavailable(error.to_string())
     }
-}
-
-fn closed() -> StorageError {
-    StorageError::Unavailable("the server is stopping".into())
 }

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
-use super::closed;
 use super::reserve::Reserve;
 use crate::offload::offload;
+use crate::storage::database::Purpose;
 use crate::storage::{Result, Statement, StorageError};
 
 /// A group is closed at this size, so that the first in it doesn't wait long.
@@ -41,7 +41,7 @@ impl Writer {
         } else {
             drop(done);
         }
-        outcome.await.map_err(|_| closed())?
+        outcome.await.map_err(|_| StorageError::closed())?
     }
 
     pub async fn stop(&self) {
@@ -91,7 +91,8 @@ fn write_within_reserve(
     reserve: &mut Reserve,
     jobs: &[Job],
 ) -> Result<Vec<u64>> {
-    let frees_space = |job: &Job| job.statements.iter().any(|statement| statement.frees_space);
+    let frees_space =
+        |job: &Job| job.statements.iter().any(|statement| statement.purpose == Purpose::FreesSpace);
     if !jobs.iter().all(frees_space) {
         return if reserve.refill() {
             write(connection, jobs, SPARE_PAGES)

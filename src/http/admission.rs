@@ -1,0 +1,101 @@
+//! What every request goes through before and after its handler.
+
+use std::sync::Arc;
+
+use actix_web::http::header::{self, HeaderValue};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
+use bytes::Bytes;
+use graphfeed_actors::graph::{GraphTopic, Text};
+use graphfeed_actors::{FrameWriter, Topic};
+
+use super::call::{Call, PathParameters, path_parameter};
+use super::cookie;
+use super::route::{Handler, Route};
+use super::transport::body::Body;
+use super::transport::headers::text_header;
+use super::transport::reply::FEED_CURSOR;
+use crate::access::{Caller, Need, Presented, Visit};
+use crate::app::Graphfeed;
+use crate::namespaces::catalog::DEFAULT_NAMESPACE;
+use crate::problem::{Problem, Result};
+
+/// What the router found for a request.
+pub struct Target {
+    pub need: Need,
+    pub handler: Handler,
+    /// It is absent if the handler only says that there is no such route.
+    pub route: Option<&'static Route>,
+    pub parameters: PathParameters,
+}
+
+pub async fn answer(
+    app: Arc<Graphfeed>,
+    request: HttpRequest,
+    payload: web::Payload,
+    Target { need, handler, route, parameters }: Target,
+) -> HttpResponse {
+    let (caller, name) = match admit(&app, &request, need, &parameters).await {
+        Ok(admitted) => admitted,
+        Err(problem) => return refuse(&app, problem),
+    };
+    if let Some(Err(problem)) = route.map(|route| route.check_parameter_names(&request)) {
+        return refuse(&app, problem);
+    }
+    let body = Body::new(payload);
+    let mut call = Call { app, request, caller, need, name, body, cursor: None, parameters };
+    let mut response =
+        handler(&mut call).await.unwrap_or_else(|problem| refuse(&call.app, problem));
+    if let Some(cursor) = call.cursor {
+        let mut text = FrameWriter::new(cursor.epoch, 64);
+        GraphTopic::encode_position(cursor.seq, &mut text);
+        let cursor = HeaderValue::from_maybe_shared(Bytes::from(text.into_bytes()));
+        response.headers_mut().insert(FEED_CURSOR, cursor.expect("a cursor is ASCII"));
+    }
+    response
+}
+
+fn refuse(app: &Graphfeed, problem: Problem) -> HttpResponse {
+    app.metrics.count_refusal(problem.title);
+    tracing::debug!(title = problem.title, detail = ?problem.detail, "refused a request");
+    problem.error_response()
+}
+
+/// Returns who is calling, and the name of the namespace that the request is about.
+async fn admit(
+    app: &Graphfeed,
+    request: &HttpRequest,
+    need: Need,
+    parameters: &[(&str, Text)],
+) -> Result<(Caller, Text)> {
+    let visit = Visit {
+        host: text_header(request, header::HOST),
+        origin: text_header(request, header::ORIGIN),
+        fetch_site: text_header(request, "sec-fetch-site"),
+        fetch_mode: text_header(request, "sec-fetch-mode"),
+        is_read: request.method().is_safe(),
+        is_on_loopback: request.app_config().local_addr().ip().is_loopback(),
+    };
+    let policy = app.gate.policy();
+    policy.check_visit(&visit)?;
+    let caller = if need == Need::Nothing || !policy.is_on {
+        Caller::anyone()
+    } else {
+        let cookie = || cookie::session_of(request).filter(|_| policy.accepts_cookie(&visit));
+        let presented =
+            secret(request).map(Presented::Secret).or_else(|| cookie().map(Presented::Cookie));
+        // Boxed, since it is large and every request's future would hold it.
+        Box::pin(app.gate.identify(presented.unwrap_or(Presented::Nothing))).await?
+    };
+    let name = path_parameter(request, parameters, "ns")
+        .unwrap_or(Ok(Text::new_static(DEFAULT_NAMESPACE)))?;
+    caller.check(need, &name)?;
+    Ok((caller, name))
+}
+
+fn secret(request: &HttpRequest) -> Option<&str> {
+    let bearer = || {
+        let (scheme, token) = text_header(request, header::AUTHORIZATION)?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    };
+    text_header(request, "x-api-key").filter(|key| !key.is_empty()).or_else(bearer)
+}

@@ -1,0 +1,33 @@
+//! Ends or narrows an open stream when its credential changes.
+
+use futures_util::{StreamExt, stream};
+use graphfeed_actors::{Closing, Topic};
+
+use super::call::Call;
+use super::transport::sse::Guard;
+use crate::access::Caller;
+use crate::problem::Result;
+
+const SCOPE_LOST: Closing = Closing {
+    title: "Forbidden",
+    status: 403,
+    detail: "The stream is no longer within its credential's scope.",
+};
+
+/// Repeats the route's access check, and then `review`, for as long as the stream is open.
+pub fn guard<T: Topic>(
+    call: &Call,
+    review: impl Fn(&Caller) -> Result<Option<T::Filter>> + 'static,
+) -> Guard<T> {
+    let (need, name) = (call.need, call.name.clone());
+    let verdicts = call.app.gate.follow(call.caller.clone()).map(move |caller| {
+        let caller = caller?;
+        caller.check(need, &name).and_then(|()| review(&caller)).map_err(|_| SCOPE_LOST)
+    });
+    // Under tokio's task budget the check could be put off, and an event sent in front of it.
+    let mut verdicts = Box::pin(verdicts);
+    stream::poll_fn(move |context| {
+        std::pin::pin!(tokio::task::unconstrained(verdicts.next())).poll(context)
+    })
+    .boxed_local()
+}

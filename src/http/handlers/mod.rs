@@ -1,0 +1,10 @@
+//! The handlers, with one file for each group of routes.
+
+pub mod audit;
+pub mod elements;
+pub mod feed;
+pub mod namespaces;
+pub mod operations;
+pub mod session;
+pub mod studio;
+pub mod whole_graph;

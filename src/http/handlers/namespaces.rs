@@ -1,0 +1,109 @@
+//! The routes that manage namespaces.
+
+use actix_web::http::StatusCode;
+use graphfeed_actors::Cursor;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::access::Need;
+use crate::http::call::Call;
+use crate::http::transport::reply::{self, Reply};
+use crate::json::Object;
+use crate::namespaces::catalog::{Admin, Creation, FeedOverrides, Namespace, Patch, Source};
+use crate::problem::Result;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Namespace)]
+pub struct Description {
+    name: String,
+    source: Source,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit_lane: Option<String>,
+    feed: FeedOverrides,
+    vertex_count: usize,
+    edge_count: usize,
+    #[serde(serialize_with = "Cursor::serialize_as_text")]
+    #[schema(value_type = String)]
+    cursor: Cursor,
+}
+
+impl Description {
+    fn of(namespace: &Namespace) -> Result<Self> {
+        let definition = namespace.definition();
+        let mut published = namespace.published();
+        Ok(Self {
+            name: definition.name.clone(),
+            source: definition.source,
+            audit_lane: definition.settings.audit_lane.as_ref().map(|lane| lane.given.clone()),
+            feed: definition.settings.feed,
+            vertex_count: published.summary()?.vertices,
+            edge_count: published.summary()?.edges,
+            cursor: published.cursor()?,
+        })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Listing {
+    namespaces: Vec<Description>,
+}
+
+pub async fn list(call: &mut Call) -> Reply {
+    let registry = &call.app.catalog.registry;
+    for log in registry.stale_logs().await? {
+        // It fails for one that was just dropped, which is then not listed.
+        let _ = registry.refresh_log(log).await;
+    }
+    let all = registry.all().into_iter().filter(|it| call.caller.sees(&it.definition().name));
+    let mut namespaces: Vec<_> =
+        all.filter_map(|namespace| Description::of(&namespace).ok()).collect();
+    namespaces.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    reply::ok(&Listing { namespaces })
+}
+
+pub async fn show(call: &mut Call) -> Reply {
+    describe(StatusCode::OK, &call.name.clone(), call).await
+}
+
+pub async fn create(call: &mut Call) -> Reply {
+    let creation: Creation = call.optional_json().await?.map(|Object(it)| it).unwrap_or_default();
+    if creation.needs_an_operator() {
+        call.caller.check(Need::Operator, "")?;
+    }
+    let definition = creation.into_definition(call.name.to_string(), &call.app.audit.lanes())?;
+    call.app.catalog.create(definition).await?;
+    describe(StatusCode::CREATED, &call.name.clone(), call).await
+}
+
+pub async fn patch(call: &mut Call) -> Reply {
+    let Object::<Patch>(patch) = call.json().await?;
+    if patch.needs_an_operator() {
+        call.caller.check(Need::Operator, "")?;
+    }
+    let new_name = patch.name.clone().unwrap_or_else(|| call.name.to_string());
+    call.caller.check(call.need, &new_name)?;
+    call.app
+        .catalog
+        .patch(call.name.to_string(), patch, admin(call), call.app.audit.lanes())
+        .await?;
+    describe(StatusCode::OK, &new_name, call).await
+}
+
+pub async fn remove(call: &mut Call) -> Reply {
+    call.app.catalog.remove(call.name.to_string(), admin(call)).await?;
+    reply::done()
+}
+
+fn admin(call: &Call) -> Admin {
+    if call.caller.check(Need::Operator, "").is_ok() { Admin::Operator } else { Admin::Tenant }
+}
+
+async fn describe(status: StatusCode, name: &str, call: &mut Call) -> Reply {
+    call.app.catalog.registry.refresh().await?;
+    let namespace = call.app.catalog.registry.existing(name)?;
+    namespace.refresh().await?;
+    let description = Description::of(&namespace)?;
+    call.cursor = Some(description.cursor);
+    reply::json(status, &description)
+}

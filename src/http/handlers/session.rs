@@ -1,0 +1,63 @@
+//! The routes that start, show and end a session.
+
+use actix_web::cookie::Cookie;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::config::Access;
+use crate::http::call::Call;
+use crate::http::cookie;
+use crate::http::transport::reply::{self, Reply};
+use crate::problem::Problem;
+
+/// Browsers silently drop a larger one.
+const MAX_COOKIE_BYTES: usize = 4000;
+
+pub async fn start(call: &mut Call) -> Reply {
+    match call
+        .app
+        .gate
+        .start_session(&call.caller, cookie::session_of(&call.request).as_deref())
+        .await?
+    {
+        Some(value) if value.len() > MAX_COOKIE_BYTES => {
+            Err(Problem::past_limit("The token's claims don't fit in a cookie of 4,000 bytes."))
+        }
+        Some(value) => set(cookie::for_session(&call.request, value)),
+        None => reply::done(),
+    }
+}
+
+pub async fn end(call: &mut Call) -> Reply {
+    call.app.gate.end_session(cookie::session_of(&call.request).as_deref()).await?;
+    let mut removal = cookie::for_session(&call.request, String::new());
+    removal.make_removal();
+    set(removal)
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    /// Whether the server asks for credentials.
+    authentication: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    /// The credential's access. Its cookie only reads, whatever this is.
+    #[schema(value_type = Option<String>)]
+    access: Option<Access>,
+    is_session: bool,
+}
+
+pub async fn show(call: &mut Call) -> Reply {
+    let (authentication, caller) = (call.app.gate.policy().is_on, &call.caller);
+    reply::ok(&Identity {
+        authentication,
+        label: caller.label(),
+        access: caller.access(),
+        is_session: caller.is_session(),
+    })
+}
+
+fn set(cookie: Cookie) -> Reply {
+    Ok(actix_web::HttpResponse::NoContent().cookie(cookie).finish())
+}

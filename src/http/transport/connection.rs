@@ -1,0 +1,200 @@
+//! A connection, which a stream can take over from actix once its head is sent.
+//!
+//! actix copies every chunk into a buffer of the connection's own, and keeps that buffer at the
+//! largest size it has had. So a stream through it costs either much memory or many small writes.
+//! Taken over, it costs one write for each run of events, straight from the shared bytes, and
+//! all that actix held for the connection is freed.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::io::{self, IoSlice, Write};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, Bytes};
+use futures_util::StreamExt;
+use futures_util::stream::LocalBoxStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+
+/// Below this, copying a chunk together costs less than the slower system call for its parts.
+const COPIED_BYTES: usize = 4096;
+
+/// Clones are the same connection.
+#[derive(Clone)]
+pub struct Connection(Rc<Shared>);
+
+struct Shared {
+    socket: RefCell<TcpStream>,
+    takeover: RefCell<Option<Takeover>>,
+    /// actix has written all that it had when the takeover was asked for.
+    is_handed_over: Cell<bool>,
+}
+
+pub struct Takeover {
+    pub body: LocalBoxStream<'static, Bytes>,
+    pub is_chunked: bool,
+}
+
+impl Connection {
+    pub fn new(socket: TcpStream) -> Self {
+        Self(Rc::new(Shared {
+            socket: socket.into(),
+            takeover: None.into(),
+            is_handed_over: false.into(),
+        }))
+    }
+
+    /// To be called when actix first asks for the body, by which time it has encoded the head.
+    pub fn take_over(&self, takeover: Takeover) {
+        self.0.takeover.replace(Some(takeover));
+    }
+
+    /// Runs `actix`, its handling of this connection, until that ends or a stream takes over.
+    pub async fn serve(self, mut actix: Pin<Box<impl Future>>) {
+        let handover = poll_fn(|context| match actix.as_mut().poll(context) {
+            Poll::Ready(_) => Poll::Ready(false),
+            Poll::Pending if self.0.is_handed_over.get() => Poll::Ready(true),
+            Poll::Pending => Poll::Pending,
+        });
+        let is_handed_over = handover.await;
+        drop(actix);
+        let Some(takeover) = self.0.takeover.take().filter(|_| is_handed_over) else { return };
+        let (mut reader, mut ignored) = (self.clone(), [0; 64]);
+        let departure = async { while let Ok(1..) = reader.read(&mut ignored).await {} };
+        tokio::select! {
+            biased;
+            // A failed write means that the client has gone too.
+            _ = self.send(takeover) => {}
+            () = departure => {}
+        }
+    }
+
+    async fn send(mut self, Takeover { mut body, is_chunked }: Takeover) -> io::Result<()> {
+        while let Some(mut frames) = body.next().await {
+            if !is_chunked {
+                self.write_all_buf(&mut frames).await?;
+                continue;
+            }
+            let mut size = io::Cursor::new([0; 18]);
+            write!(size, "{:x}\r\n", frames.len())?;
+            let size = &size.get_ref()[..size.position() as usize];
+            if frames.len() < COPIED_BYTES {
+                self.write_all(&[size, &frames, b"\r\n"].concat()).await?;
+            } else {
+                self.write_all_buf(&mut Buf::chain(size, frames).chain(&b"\r\n"[..])).await?;
+            }
+        }
+        if is_chunked {
+            self.write_all(b"0\r\n\r\n").await?;
+        }
+        self.shutdown().await
+    }
+
+    fn socket<T>(&self, poll: impl FnOnce(Pin<&mut TcpStream>) -> T) -> T {
+        poll(Pin::new(&mut self.0.socket.borrow_mut()))
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.socket(|socket| socket.poll_read(context, buffer))
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.socket(|socket| socket.poll_write(context, bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.socket(|socket| socket.poll_write_vectored(context, parts))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    /// actix only flushes when its buffer is empty. A socket has nothing to flush.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.is_handed_over.set(self.0.takeover.borrow().is_some());
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket(|socket| socket.poll_shutdown(context))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use actix_http::body::BodyStream;
+    use actix_http::{HttpService, Request, Response};
+    use actix_service::{Service, ServiceFactory, fn_service};
+    use futures_util::stream;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn actix_http_is_pinned_to_one_version() {
+        let manifest: toml::Table = include_str!("../../../Cargo.toml").parse().unwrap();
+        let requirement = manifest["dependencies"]["actix-http"]["version"].as_str().unwrap();
+        assert!(
+            requirement.starts_with('=') && requirement.split('.').count() == 3,
+            "`cargo install` could pick a version that flushes in another order: {requirement}"
+        );
+    }
+
+    /// The head is too large for the socket's buffers, so actix needs many writes for it. If it
+    /// flushed before the last of them, the takeover would drop the rest.
+    #[actix_web::test]
+    async fn actix_writes_the_whole_head_before_a_stream_takes_over() {
+        const PADDING_BYTES: usize = 1 << 20;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let socket = listener.accept().await.unwrap().0;
+        socket2::SockRef::from(&socket).set_send_buffer_size(PADDING_BYTES / 16).unwrap();
+        let connection = Connection::new(socket);
+
+        let taken = connection.clone();
+        let answer = fn_service(move |_: Request| {
+            let (connection, mut body) = (taken.clone(), Some(Bytes::from("event")));
+            let body = stream::poll_fn(move |_| {
+                if let Some(body) = body.take() {
+                    let body = stream::iter([body]).boxed_local();
+                    connection.take_over(Takeover { body, is_chunked: true });
+                }
+                Poll::<Option<Result<Bytes, Infallible>>>::Pending
+            });
+            let mut response = Response::build(actix_http::StatusCode::OK);
+            response.insert_header(("padding", "~".repeat(PADDING_BYTES)));
+            std::future::ready(response.message_body(BodyStream::new(body)))
+        });
+        let http = HttpService::build().h1(answer).new_service(()).await.unwrap();
+        let actix = Box::pin(http.call((connection.clone(), None)));
+
+        client.write_all(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n").await.unwrap();
+        let mut received = String::new();
+        let ((), read) =
+            tokio::join!(connection.serve(actix), client.read_to_string(&mut received));
+        read.unwrap();
+        assert_eq!(received.matches('~').count(), PADDING_BYTES);
+        assert_eq!(received.split_once("\r\n\r\n").unwrap().1, "5\r\nevent\r\n0\r\n\r\n");
+    }
+}

@@ -1,0 +1,84 @@
+//! A subscription as a response body.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use actix_web::http::Version;
+use actix_web::{HttpRequest, HttpResponse};
+use bytes::Bytes;
+use futures_util::stream::{self, LocalBoxStream};
+use futures_util::{Stream, StreamExt};
+use graphfeed_actors::{Closing, Subscription, Topic};
+
+use super::connection::{Connection, Takeover};
+use super::headers;
+use super::reply::for_version;
+
+/// actix keeps a connection's write buffer at whatever size it has grown to, unless that is past
+/// 128 KiB. So a chunk either fits the buffer as it is, or is large enough to have it freed.
+const SMALL_CHUNK_BYTES: usize = 7100;
+const LARGE_CHUNK_BYTES: usize = 135_000;
+
+/// Yields whenever a stream's access may have changed: perhaps a new filter, or the reason to end.
+pub type Guard<T> = LocalBoxStream<'static, Result<Option<<T as Topic>::Filter>, Closing>>;
+
+pub fn respond<T: Topic>(
+    request: &HttpRequest,
+    subscription: Subscription<T>,
+    guard: Option<Guard<T>>,
+) -> HttpResponse {
+    let frames = Guarded { subscription, guard }.boxed_local();
+    let mut response = headers::event_stream();
+    let response = match request.conn_data::<Connection>().cloned() {
+        Some(connection) => {
+            let mut takeover =
+                Some(Takeover { body: frames, is_chunked: request.version() >= Version::HTTP_11 });
+            response.force_close().streaming(stream::poll_fn(move |_| {
+                takeover.take().into_iter().for_each(|takeover| connection.take_over(takeover));
+                Poll::<Option<Result<Bytes, Infallible>>>::Pending
+            }))
+        }
+        // A host's own `HttpServer` keeps its connections.
+        None => response.streaming(
+            frames.flat_map(|frames| stream::iter(chunks(frames))).map(Ok::<_, Infallible>),
+        ),
+    };
+    for_version(request, response)
+}
+
+fn chunks(mut frames: Bytes) -> impl Iterator<Item = Bytes> {
+    std::iter::from_fn(move || match frames.len() {
+        0 => None,
+        SMALL_CHUNK_BYTES..LARGE_CHUNK_BYTES => Some(frames.split_to(SMALL_CHUNK_BYTES)),
+        _ => Some(std::mem::take(&mut frames)),
+    })
+}
+
+struct Guarded<T: Topic> {
+    subscription: Subscription<T>,
+    guard: Option<Guard<T>>,
+}
+
+impl<T: Topic> Stream for Guarded<T> {
+    type Item = Bytes;
+
+    /// The guard comes first, so that nothing is sent once access has ended.
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        let Self { subscription, guard } = self.get_mut();
+        while let Some(Poll::Ready(verdict)) =
+            guard.as_mut().map(|guard| guard.poll_next_unpin(context))
+        {
+            match verdict {
+                Some(Ok(None)) => {}
+                Some(Ok(Some(filter))) => subscription.refilter(filter),
+                Some(Err(closing)) => {
+                    subscription.close(closing);
+                    *guard = None;
+                }
+                None => *guard = None,
+            }
+        }
+        subscription.poll_next_unpin(context)
+    }
+}

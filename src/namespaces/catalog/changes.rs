@@ -1,0 +1,135 @@
+//! Creates, changes and drops namespaces.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::epochs::Epochs;
+use super::names::{claim_name, give_up_name};
+use super::registry::not_found;
+use super::{Admin, DEFAULT_NAMESPACE, Definition, Patch, Registry, Services};
+use crate::audit::Lanes;
+use crate::offload::uncancelled;
+use crate::problem::{Problem, Result};
+use crate::storage::catalog::Edit;
+use crate::storage::{Lease, LogId, StorageError};
+
+/// In a cluster each holds a connection while it waits for its locks.
+const CHANGES_AT_ONCE: usize = 4;
+
+pub struct Catalog {
+    pub registry: Registry,
+    services: Arc<Services>,
+    turns_to_change: Semaphore,
+}
+
+impl Catalog {
+    pub async fn open(services: Arc<Services>) -> Result<Arc<Self>> {
+        let (registry, turns_to_change) =
+            (Registry::new(services.clone()), Semaphore::new(CHANGES_AT_ONCE));
+        let catalog = Arc::new(Self { registry, services, turns_to_change });
+        let registry = &catalog.registry;
+        registry.read_changes(&catalog.services.store, &registry.lock().await).await?;
+        if registry.existing(DEFAULT_NAMESPACE).is_err() {
+            let default = Definition { name: DEFAULT_NAMESPACE.into(), ..Definition::default() };
+            // Another node may have been first.
+            (catalog.create(default).await).or_else(|problem| {
+                registry.existing(DEFAULT_NAMESPACE).map(drop).or(Err(problem))
+            })?;
+        }
+        for namespace in registry.all() {
+            namespace.state().iter().for_each(|state| namespace.compact_if_due(state));
+        }
+        Ok(catalog)
+    }
+
+    pub async fn create(self: &Arc<Self>, mut definition: Definition) -> Result<()> {
+        self.change(None, async move |catalog, lease, edit| {
+            catalog.registry.check_free(&definition.name, None)?;
+            let limit = catalog.services.settings.borrow().namespaces.max_namespaces;
+            if catalog.registry.count() >= limit.get() as usize {
+                let detail =
+                    format!("There are {limit} namespaces, as many as MaxNamespaces allows.");
+                return Err(Problem::past_limit(detail));
+            }
+            let legacy = claim_name(lease.store(), &definition.name, edit).await?;
+            definition.settings = definition.settings.or(legacy.settings);
+            definition.ambiguous_through = legacy.ambiguous_through;
+            edit.create(LogId::random(), definition.to_json(), Epochs::first().encode());
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn patch(
+        self: &Arc<Self>,
+        name: String,
+        patch: Patch,
+        admin: Admin,
+        lanes: Arc<Lanes>,
+    ) -> Result<()> {
+        self.change(Some(name.clone()), async move |catalog, lease, edit| {
+            let namespace = catalog.registry.existing(&name)?;
+            let mut definition = Definition::clone(&namespace.definition());
+            if let Some(new_name) = patch.name.as_ref().filter(|new_name| **new_name != name) {
+                give_up_name(lease.store(), &namespace, admin, edit).await?;
+                catalog.registry.check_free(new_name, Some(&name))?;
+                let legacy = claim_name(lease.store(), new_name, edit).await?;
+                definition.settings = legacy.settings.or(definition.settings);
+                definition.ambiguous_through = legacy.ambiguous_through;
+            }
+            patch.apply_to(&mut definition, &lanes)?;
+            edit.redefine(namespace.journal.id, definition.to_json());
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn remove(self: &Arc<Self>, name: String, admin: Admin) -> Result<()> {
+        self.change(Some(name.clone()), async move |catalog, lease, edit| {
+            let namespace = catalog.registry.existing(&name)?;
+            lease.frees_space();
+            edit.remove(namespace.journal.id);
+            give_up_name(lease.store(), &namespace, admin, edit).await
+        })
+        .await
+    }
+
+    /// Stores and applies the edit that `plan` makes, in a task that a disconnect can't cancel.
+    /// It holds the `subject` namespace's turn and lease as a write would, and so takes its place
+    /// in the order of that namespace's writes.
+    async fn change(
+        self: &Arc<Self>,
+        subject: Option<String>,
+        plan: impl AsyncFnOnce(&Self, &mut Lease, &mut Edit) -> Result<()> + 'static,
+    ) -> Result<()> {
+        self.registry.refresh().await?;
+        let catalog = self.clone();
+        uncancelled("change", async move {
+            let (store, registry) = (&catalog.services.store, &catalog.registry);
+            // The turn comes first, so that waiting out an import holds up no other change.
+            let subject = subject.map(|name| registry.existing(&name)).transpose()?;
+            let _turn = match &subject {
+                Some(namespace) => Some(namespace.journal.turn().await),
+                None => None,
+            };
+            let _turn_to_change = catalog.turns_to_change.acquire().await;
+            let log = subject.as_ref().map_or(LogId::CATALOG, |namespace| namespace.journal.id);
+            let mut lease = store.lease(log).await?;
+            lease.extend_to_catalog().await?;
+            let changing = registry.lock().await;
+            registry.read_changes(lease.store(), &changing).await?;
+            if let Some(namespace) = subject.as_ref().filter(|namespace| namespace.has_ended()) {
+                return Err(not_found(&namespace.definition().name));
+            }
+            let mut edit = Edit::after(registry.version());
+            plan(&catalog, &mut lease, &mut edit).await?;
+            lease.commit(edit.statements).await?;
+            registry.read_changes(store, &changing).await.map_err(|error| {
+                subject.iter().for_each(|namespace| namespace.doubt_entry());
+                StorageError::InDoubt(error.to_string()).into()
+            })
+        })
+        .await
+    }
+}

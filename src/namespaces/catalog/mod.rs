@@ -1,0 +1,20 @@
+//! The catalog: which namespaces exist, under which names and with which settings.
+
+mod changes;
+mod definition;
+mod epochs;
+mod names;
+mod namespace;
+mod published;
+mod registry;
+mod requests;
+mod services;
+
+pub use changes::Catalog;
+pub use definition::{AuditLane, Definition, FeedOverrides, Source};
+pub use epochs::new_epochs;
+pub use names::{Admin, DEFAULT_NAMESPACE};
+pub use namespace::Namespace;
+pub use registry::Registry;
+pub use requests::{Creation, Patch};
+pub use services::Services;

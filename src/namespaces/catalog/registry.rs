@@ -1,0 +1,273 @@
+//! The catalog as this node has it in memory.
+//!
+//! A change is first stored, and reaches memory by being read back. So memory never differs from
+//! disk, and a start is the same as any other change.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use dashmap::DashMap;
+use graphfeed_actors::{Closing, Seq};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::epochs::Epochs;
+use super::names::Spellings;
+use super::published::EntryVersion;
+use super::{Definition, Namespace, Services};
+use crate::config::check_name;
+use crate::problem::{Problem, Result};
+use crate::refresh::Refresh;
+use crate::storage::catalog::Entry;
+use crate::storage::logs::Point;
+use crate::storage::{self, LogId, StorageError, Store};
+
+pub struct Registry {
+    services: Arc<Services>,
+    by_name: DashMap<String, Arc<Namespace>, foldhash::fast::RandomState>,
+    by_log: DashMap<LogId, Arc<Namespace>>,
+    spellings: Spellings,
+    /// The version of the stored catalog that memory reflects.
+    version: AtomicUsize,
+    /// The last try to read a change failed.
+    may_be_stale: AtomicBool,
+    /// Held while memory is brought to a new version, and for the whole of a change.
+    changing: Mutex<()>,
+    refreshing: Refresh<StorageError>,
+}
+
+/// The right to bring the registry to a new version.
+pub struct Changing<'a> {
+    _guard: MutexGuard<'a, ()>,
+}
+
+impl Registry {
+    pub(super) fn new(services: Arc<Services>) -> Self {
+        Self {
+            services,
+            by_name: DashMap::default(),
+            by_log: DashMap::default(),
+            spellings: Spellings::default(),
+            version: 0.into(),
+            may_be_stale: true.into(),
+            changing: Mutex::default(),
+            refreshing: Refresh::default(),
+        }
+    }
+
+    pub async fn find(&self, name: &str) -> Result<Arc<Namespace>> {
+        self.refresh().await?;
+        if let Some(namespace) = self.by_name.get(name) {
+            return Ok(namespace.clone());
+        }
+        if check_name(name).is_ok() && self.services.store.dropped_name(name).await?.is_some() {
+            return Err(Closing::DROPPED.into());
+        }
+        Err(not_found(name))
+    }
+
+    /// As [`Registry::find`], for managing namespaces, where a dropped one is simply not there.
+    pub fn existing(&self, name: &str) -> Result<Arc<Namespace>> {
+        self.by_name.get(name).map(|namespace| namespace.clone()).ok_or_else(|| not_found(name))
+    }
+
+    pub fn all(&self) -> Vec<Arc<Namespace>> {
+        self.by_name.iter().map(|namespace| namespace.clone()).collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_name.len()
+    }
+
+    pub fn apply_settings(&self) {
+        self.all().iter().for_each(|namespace| _ = namespace.published().apply_settings());
+    }
+
+    /// Ends every stream and refuses new ones. Writes under way still finish.
+    pub fn shut_down_feeds(&self) {
+        self.services.is_stopping.store(true, Ordering::Release);
+        let feeds = self.all().into_iter().filter_map(|it| it.published().started_feed());
+        feeds.for_each(|feed| feed.close(Closing::SHUTTING_DOWN));
+    }
+
+    /// Afterwards, memory reflects every change that any node had made when this was called.
+    pub async fn refresh(&self) -> storage::Result<()> {
+        let store = &self.services.store;
+        let work = async {
+            let stored = store.head(LogId::CATALOG).await?;
+            if stored.ok_or(StorageError::no_log(LogId::CATALOG))?.point.position > self.version() {
+                self.read_changes(store, &self.lock().await).await?;
+            }
+            Ok(())
+        };
+        // Boxed, or every request of a single server would carry this future's size.
+        let work = async { Box::pin(self.refreshing.run(work)).await };
+        match self.may_be_stale.load(Ordering::Acquire) {
+            true => work.await,
+            false => store.follow_others(work).await,
+        }
+    }
+
+    pub async fn refresh_log(&self, log: LogId) -> Result<()> {
+        match self.with_log(log) {
+            Some(namespace) if namespace.refresh().await.is_ok() => Ok(()),
+            // It may be new, or have a new name.
+            _ => {
+                self.refresh().await?;
+                self.with_log(log).ok_or(Closing::DROPPED)?.refresh().await
+            }
+        }
+    }
+
+    /// The logs that other nodes have moved past what is in memory.
+    pub async fn stale_logs(&self) -> storage::Result<Vec<LogId>> {
+        self.refresh().await?;
+        let heads = self.services.journals.shared_heads().await?.into_iter();
+        let stale = heads.filter(|(log, head)| {
+            self.with_log(*log).is_some_and(|namespace| namespace.is_behind(*head))
+        });
+        Ok(stale.map(|(log, _)| log).collect())
+    }
+
+    /// How far memory has followed each log, the catalog's own included.
+    pub fn positions(&self) -> Vec<(LogId, Point)> {
+        let own = Point { seq: Seq(0), position: self.version() };
+        let of = |it: Arc<Namespace>| Some((it.journal.id, it.published().summary().ok()?.head));
+        self.all().into_iter().filter_map(of).chain([(LogId::CATALOG, own)]).collect()
+    }
+
+    /// Gives up all that is in memory, since the database may lack some of it. The streams end,
+    /// and the next refresh reads every namespace anew.
+    pub async fn start_over(&self) {
+        let _changing = self.lock().await;
+        self.all().iter().for_each(|namespace| namespace.published().end(Closing::FAULTED));
+        self.version.store(0, Ordering::Release);
+    }
+
+    /// `former` is the name that a namespace would give up for this one.
+    pub(super) fn check_free(&self, name: &str, former: Option<&str>) -> Result<()> {
+        check_name(name).map_err(Problem::invalid)?;
+        if self.by_name.contains_key(name) {
+            return Err(Problem::conflict(format!("The namespace {name:?} exists already.")));
+        }
+        let is_taken = |other: &String| former != Some(other) && self.by_name.contains_key(other);
+        if self.spellings.look_alikes(name).iter().any(is_taken) {
+            return Err(Problem::conflict(format!(
+                "A namespace exists whose name looks the same as {name:?}, but is composed of other \
+                 Unicode characters."
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn version(&self) -> usize {
+        self.version.load(Ordering::Acquire)
+    }
+
+    pub(super) async fn lock(&self) -> Changing<'_> {
+        Changing { _guard: self.changing.lock().await }
+    }
+
+    pub(super) async fn read_changes(
+        &self,
+        store: &Store,
+        _: &Changing<'_>,
+    ) -> storage::Result<()> {
+        let mut attempts = self.services.journals.read_attempts();
+        loop {
+            attempts -= 1;
+            match self.try_read_changes(store).await {
+                Err(StorageError::Damaged(_)) if attempts > 0 => {}
+                outcome => {
+                    self.may_be_stale.store(outcome.is_err(), Ordering::Release);
+                    return outcome;
+                }
+            }
+        }
+    }
+
+    fn with_log(&self, log: LogId) -> Option<Arc<Namespace>> {
+        self.by_log.get(&log).map(|namespace| namespace.clone())
+    }
+
+    async fn try_read_changes(&self, store: &Store) -> storage::Result<()> {
+        let changes = store.catalog_changes(self.version()).await?;
+        // All that can fail comes first, so that a failure leaves memory as it was.
+        let updates = self.namespaces_of(store, &changes.entries).await?;
+        let mut displaced = match self.version() {
+            0 => self.all(),
+            _ => changes.dropped.iter().filter_map(|name| self.existing(name).ok()).collect(),
+        };
+        let lost_their_names: HashSet<_> = displaced.iter().map(Arc::as_ptr).collect();
+        for (mut namespace, entry) in updates {
+            if lost_their_names.contains(&Arc::as_ptr(&namespace))
+                || namespace.definition().name != entry.definition.name
+            {
+                namespace = namespace.rename(entry);
+            } else {
+                namespace.published().redefine(entry);
+            }
+            self.insert(&namespace, &mut displaced);
+        }
+        displaced.iter().for_each(|old| self.remove_unless_replaced(old));
+        self.version.store(changes.version, Ordering::Release);
+        Ok(())
+    }
+
+    /// For each entry, the namespace that is in memory already, or else one that is opened now.
+    async fn namespaces_of(
+        &self,
+        store: &Store,
+        entries: &[Entry],
+    ) -> storage::Result<Vec<(Arc<Namespace>, EntryVersion)>> {
+        let (mut found, mut unknown, mut logs) = (Vec::new(), Vec::new(), Vec::new());
+        for Entry { log, version, definition, epochs } in entries {
+            let definition = Arc::new(Definition::parse(definition)?);
+            let (entry, epochs) =
+                (EntryVersion { version: *version, definition }, Epochs::decode(epochs)?);
+            match self.with_log(*log).filter(|it| it.holds_data_of(&epochs) && !it.has_ended()) {
+                Some(namespace) => found.push((namespace, entry)),
+                None => {
+                    unknown.push((entry, epochs));
+                    logs.push(*log);
+                }
+            }
+        }
+        let opened = self.services.journals.open(store, &logs).await?;
+        for ((journal, state), (entry, epochs)) in opened.into_iter().zip(unknown) {
+            let services = self.services.clone();
+            found.push((Namespace::new(services, journal, entry.clone(), epochs, state), entry));
+        }
+        Ok(found)
+    }
+
+    /// Adds to `displaced` the namespaces that had its log or its name.
+    fn insert(&self, namespace: &Arc<Namespace>, displaced: &mut Vec<Arc<Namespace>>) {
+        let name = &namespace.definition().name;
+        let is_another = |old: &Arc<Namespace>| !Arc::ptr_eq(old, namespace);
+        let had_its_log = self.by_log.insert(namespace.journal.id, namespace.clone());
+        if let Some(old) = had_its_log.filter(is_another) {
+            // Unless it was just renamed, and so has ended already, its data has been restored.
+            old.published().end(Closing::FAULTED);
+            displaced.push(old);
+        }
+        displaced.extend(self.by_name.insert(name.clone(), namespace.clone()).filter(is_another));
+        self.spellings.add(name);
+    }
+
+    /// A namespace whose log no other has taken over was dropped.
+    fn remove_unless_replaced(&self, old: &Arc<Namespace>) {
+        let name = &old.definition().name;
+        if self.by_name.remove_if(name, |_, known| Arc::ptr_eq(known, old)).is_some() {
+            self.spellings.remove(name);
+        }
+        if self.by_log.remove_if(&old.journal.id, |_, known| Arc::ptr_eq(known, old)).is_some() {
+            old.published().end(Closing::DROPPED);
+            self.services.store.wake_janitor();
+        }
+    }
+}
+
+pub(super) fn not_found(name: &str) -> Problem {
+    Problem::new(404, "Namespace not found", format!("There is no namespace {name:?}."))
+}

@@ -1,0 +1,15 @@
+//! The commit path, which every write to a namespace takes.
+
+mod analytics;
+mod auditing;
+mod bare_seqs;
+pub mod external;
+mod group;
+mod queue;
+mod write;
+mod writer;
+
+pub use analytics::write_degrees;
+pub use bare_seqs::vet_since;
+pub use write::{Terms, Written};
+pub use writer::Writer;

@@ -1,0 +1,177 @@
+//! The stored format of a namespace. docs/storage.md says which table holds what.
+//!
+//! These types belong to the format alone, so that the types of the graph and of the wire can change
+//! without touching users' data. Most are written in postcard, which has no field names: never add,
+//! remove or reorder a field, and add a variant only at the end of its enum. A change of any other
+//! kind needs a new format version.
+
+use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// The body of one record of a log.
+#[derive(Serialize, Deserialize)]
+pub struct Record<'a> {
+    /// A random number. When a commit's outcome is in doubt, it tells the writer's own record from
+    /// an equal one that another node wrote.
+    pub nonce: u32,
+    #[serde(borrow)]
+    pub parts: Vec<Part<'a>>,
+}
+
+/// A transaction, or as much of a large one as is in this record.
+#[derive(Serialize, Deserialize)]
+pub struct Part<'a> {
+    /// The seq before the first event of this part.
+    pub after: u64,
+    /// The seq of the last event of the whole transaction.
+    pub end: u64,
+    /// Milliseconds since 1970.
+    pub time: i64,
+    #[serde(borrow)]
+    pub steps: Vec<Step<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Step<'a> {
+    #[serde(borrow)]
+    pub mutation: Mutation<'a>,
+    pub is_announced: bool,
+}
+
+/// The body of one record of a snapshot or a checkpoint is a list of these.
+#[derive(Serialize, Deserialize)]
+pub enum Mutation<'a> {
+    Create(i32, Element<'a>),
+    Remove(Subject<'a>),
+    SetProperty { of: Subject<'a>, key: &'a str, json: Option<&'a str> },
+    Trim,
+    Clear,
+    SkipIdsTo(i64),
+    Announce(Event<'a>),
+    HostSequence { number: u64, digest: [u8; 32] },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Element<'a> {
+    pub label: Option<&'a str>,
+    /// An edge's type, source and target.
+    pub ends: Option<(&'a str, i32, i32)>,
+    pub creation_date: Option<i64>,
+    /// Each key with the JSON of its value, in key order.
+    pub properties: Vec<(&'a str, &'a str)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Subject<'a> {
+    pub is_edge: bool,
+    pub id: i32,
+    pub label: Option<&'a str>,
+    pub edge_type: Option<&'a str>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Event<'a> {
+    VertexCreated { id: i32, label: Option<&'a str> },
+    VertexRemoved { id: i32, label: Option<&'a str> },
+    EdgeCreated { id: i32, label: Option<&'a str>, edge_type: &'a str, source: i32, target: i32 },
+    EdgeRemoved { id: i32, label: Option<&'a str>, edge_type: Option<&'a str> },
+    PropertySet { of: Subject<'a>, key: &'a str },
+    PropertyRemoved { of: Subject<'a>, key: &'a str },
+    Resync(Reason),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reason {
+    Overflow,
+    SeekOutOfRange,
+    Trim,
+    TabulaRasa,
+    Load,
+    DelegateWrite,
+}
+
+/// The header of a snapshot or a checkpoint.
+#[derive(Serialize, Deserialize)]
+pub struct Header<'a> {
+    pub seq: u64,
+    /// How many records the log had.
+    pub position: usize,
+    pub time: i64,
+    /// The latest trim, clear or load.
+    #[serde(borrow)]
+    pub last_void: Option<NumberedEvent<'a>>,
+    /// An external host's latest counter, and the digest of the events that came with it.
+    pub host_sequence: Option<(u64, [u8; 32])>,
+    pub vertices: usize,
+    pub edges: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NumberedEvent<'a> {
+    pub seq: u64,
+    /// The seq of the last event of its transaction.
+    pub end: u64,
+    pub time: i64,
+    #[serde(borrow)]
+    pub event: Event<'a>,
+}
+
+/// The column `epochs` of a catalog entry.
+#[derive(Serialize, Deserialize)]
+pub struct Epochs {
+    pub current: Uuid,
+    /// Each with its last seq, oldest first.
+    pub earlier: Vec<(Uuid, u64)>,
+}
+
+/// The column `definition` of a catalog entry. It is JSON, so it may gain fields with a default.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definition {
+    pub name: String,
+    pub source: Source,
+    #[serde(flatten)]
+    pub settings: OperatorSettings,
+    pub ambiguous_through: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_seqs: Vec<RangeInclusive<u64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Graph,
+    External,
+}
+
+/// Part of a definition. It is also stored alone, as JSON, for a name that a tenant has given up.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OperatorSettings {
+    pub audit_lane: Option<AuditLane>,
+    pub feed: Feed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AuditLane {
+    pub given: String,
+    pub uuid: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Feed {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buffer_size: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subscriber_queue_size: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_subscribers: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history_events: Option<u64>,
+}

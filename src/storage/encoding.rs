@@ -1,0 +1,14 @@
+//! The form of record bodies and headers, which is postcard.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Result, StorageError};
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("stored types have a known length")
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    postcard::from_bytes(bytes)
+        .map_err(|error| StorageError::Damaged(format!("a record can't be decoded: {error}")))
+}
