@@ -9,7 +9,10 @@ const FACTS: &str = "
     SELECT current_setting('server_encoding'), quote_ident(current_database()),
         quote_ident(current_user), quote_ident(coalesce(current_schema(), 'public')),
         coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)::int::int8,
-        (to_regclass('meta') IS NOT NULL)::int::int8";
+        (to_regclass('meta') IS NOT NULL)::int::int8, (to_regclass(?1) IS NOT NULL)::int::int8";
+
+/// Only a cluster has this table. It is made after the others, and version 0.1.0 didn't make it.
+const LAST_TABLE: &str = "uninterrupted";
 
 const FORBIDDEN_TABLES: &str = "
     SELECT string_agg(DISTINCT name, ', ')
@@ -19,14 +22,16 @@ const FORBIDDEN_TABLES: &str = "
 
 /// Returns whether the tables have been made.
 pub async fn check(session: &mut Session) -> Result<bool> {
-    let reads = vec![statement!(FACTS), statement!(FORBIDDEN_TABLES, TABLES.join(" "))];
+    let tables = format!("{} {LAST_TABLE}", TABLES.join(" "));
+    let reads = vec![statement!(FACTS, LAST_TABLE), statement!(FORBIDDEN_TABLES, tables)];
     let mut rows = session.read(reads).await?.into_iter().flatten();
     let (Some(mut facts), Some(mut forbidden)) = (rows.next(), rows.next()) else {
         return Err(unavailable("the server doesn't describe its database"));
     };
     let [encoding, database, user, schema]: [String; 4] =
         [facts.take()?, facts.take()?, facts.take()?, facts.take()?];
-    let (may_create, has_tables): (bool, bool) = (facts.take()?, facts.take()?);
+    let [may_create, has_tables, has_last_table]: [bool; 3] =
+        [facts.take()?, facts.take()?, facts.take()?];
 
     // SQL_ASCII stores the bytes that it is given, so it holds any text too.
     if !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
@@ -42,7 +47,7 @@ pub async fn check(session: &mut Session) -> Result<bool> {
              administrator: GRANT {grant} TO {user}"
         )))
     };
-    if !has_tables && !may_create {
+    if !(may_create || has_tables && has_last_table) {
         return lacks_right("create tables", format!("USAGE, CREATE ON SCHEMA {schema}"));
     }
     if let Some(tables) = forbidden.take::<Option<String>>()? {

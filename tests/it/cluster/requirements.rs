@@ -20,6 +20,12 @@ fn a_user_without_rights_is_told_the_grant() {
         sql(&database, fix(&refusal(node("", &address), grant), grant));
         node("", &address).started().vertex("v");
     }
+
+    // The first release made one table less.
+    sql(&database, "DROP TABLE uninterrupted");
+    let (address, grant) = (database.replace("postgres@", "second@"), "GRANT USAGE, CREATE");
+    sql(&database, fix(&refusal(node("", &address), grant), grant));
+    node("", &address).started().vertex("v");
 }
 
 #[test]
