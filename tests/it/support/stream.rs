@@ -1,5 +1,6 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::time::Instant;
 
 use serde_json::Value;
 use socket2::{Domain, Socket, Type};
@@ -125,9 +126,9 @@ impl Stream {
 
     #[track_caller]
     pub fn events(&mut self, count: usize) -> Vec<Value> {
-        let mut events = Vec::new();
+        let (mut events, mut wait) = (Vec::new(), Wait::start());
         while events.len() < count {
-            events.extend(self.frame().json());
+            events.extend(wait.event_in(&self.frame()));
         }
         events
     }
@@ -141,10 +142,10 @@ impl Stream {
     /// The events up to and including the frame that `is_last` picks.
     #[track_caller]
     pub fn events_until(&mut self, is_last: impl Fn(&Frame) -> bool) -> Vec<Value> {
-        let mut events = Vec::new();
+        let (mut events, mut wait) = (Vec::new(), Wait::start());
         loop {
             let frame = self.frame();
-            events.extend(frame.json());
+            events.extend(wait.event_in(&frame));
             if is_last(&frame) {
                 return events;
             }
@@ -154,10 +155,30 @@ impl Stream {
     /// Reads to a clean end, checks the last comment, and returns the events on the way.
     #[track_caller]
     pub fn ends_with(mut self, comment: &str) -> Vec<Value> {
-        let frames = Vec::from_iter(std::iter::from_fn(|| self.try_frame()));
-        assert_eq!(frames.last().and_then(|last| last.comment.as_deref()), Some(comment));
+        let (mut events, mut wait, mut last_comment) = (Vec::new(), Wait::start(), None);
+        while let Some(frame) = self.try_frame() {
+            events.extend(wait.event_in(&frame));
+            last_comment = frame.comment;
+        }
+        assert_eq!(last_comment.as_deref(), Some(comment));
         assert!(self.body.get_ref().get_ref().is_over, "the connection was cut");
-        frames.iter().filter_map(Frame::json).collect()
+        events
+    }
+}
+
+/// Ends a wait in which no event comes. Keep-alives stop the socket's own timeout from doing so.
+struct Wait(Instant);
+
+impl Wait {
+    fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    #[track_caller]
+    fn event_in(&mut self, frame: &Frame) -> Option<Value> {
+        let event = frame.json().inspect(|_| *self = Self::start());
+        assert!(self.0.elapsed() < PATIENCE, "the stream stays open, and no event comes");
+        event
     }
 }
 
