@@ -20,6 +20,10 @@ impl From<tokio_postgres::Error> for StorageError {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.code() {
             Some(&SqlState::DISK_FULL) => Self::Full,
+            // Only the check for the same tables divides.
+            Some(&SqlState::DIVISION_BY_ZERO) => unavailable(
+                "the tables were replaced, as by a restore; when that is done, restart this node",
+            ),
             Some(&SqlState::LOCK_NOT_AVAILABLE) => {
                 unavailable("another write has held a lock for longer than lock_timeout")
             }

@@ -26,9 +26,16 @@ use super::{Database, Result, Row, Statement, StorageError, health, statement};
 const DIALECT: Dialect =
     Dialect { key: "BIGINT PRIMARY KEY", bytes: "BYTEA", merges_unions: false };
 
+const TABLES_ID: &str = "SELECT 'logs'::regclass::oid::text";
+/// A dump that is restored in place makes new tables, and leaves connections open. This then fails
+/// its transaction on the server, by a division by zero, so the commit can be sent right behind it.
+const SAME_TABLES: &str = "SELECT 1 / count(*) FROM logs WHERE id = 0 AND tableoid::text = ?1";
+
 pub struct Postgres {
     pools: Arc<Pools>,
     fence: Arc<Fence>,
+    /// Of the tables that were opened.
+    tables_id: String,
 }
 
 impl Postgres {
@@ -37,13 +44,14 @@ impl Postgres {
             StorageError::Unavailable(format!("Cluster.PostgresUrl: {error:#}"))
         })?;
         let fence = Arc::<Fence>::default();
-        let postgres = Self { pools: Arc::new(Pools::new(address, fence.clone())), fence };
-        postgres.upgrade().await.inspect_err(|_| postgres.pools.close())?;
-        Ok(postgres)
+        let pools = Arc::new(Pools::new(address, fence.clone()));
+        let tables_id = Self::upgrade(&pools).await.inspect_err(|_| pools.close())?;
+        Ok(Self { pools, fence, tables_id })
     }
 
-    async fn upgrade(&self) -> Result<()> {
-        let mut session = Session::take(&self.pools, &self.pools.commits).await?;
+    /// Returns the id of the tables.
+    async fn upgrade(pools: &Arc<Pools>) -> Result<String> {
+        let mut session = Session::take(pools, &pools.commits).await?;
         // Nodes may start together, and there may be no table to lock yet.
         let lock = statement!("SELECT pg_advisory_xact_lock(hashtext('graphfeed'))::text");
         session.read(vec![statement!("BEGIN"), lock]).await?;
@@ -52,7 +60,14 @@ impl Postgres {
         if let Some(steps) = schema::upgrade(version.as_deref(), &DIALECT)? {
             session.migrate(&steps).await?;
         }
-        session.finish(Vec::new()).await.map(drop)
+        let tables_id = session.text(TABLES_ID).await?.unwrap_or_default();
+        session.finish(Vec::new()).await.map(|_| tables_id)
+    }
+
+    /// The statements, behind the start of a transaction that may write.
+    fn begin_with(&self, statements: impl IntoIterator<Item = Statement>) -> Vec<Statement> {
+        let start = [statement!("BEGIN"), statement!(SAME_TABLES, self.tables_id.as_str())];
+        start.into_iter().chain(statements).collect()
     }
 }
 
@@ -76,10 +91,9 @@ impl Database for Postgres {
         if is_trial {
             unfinished::refuse_if_the_standby_is_late(&self.pools, health::TRIAL_PATIENCE).await?;
         }
-        let pools = self.pools.clone();
+        let (pools, statements) = (self.pools.clone(), self.begin_with(statements));
         let commit = tokio::spawn(async move {
             let pool = if is_trial { &pools.trials } else { &pools.commits };
-            let statements = [statement!("BEGIN")].into_iter().chain(statements).collect();
             Session::take(&pools, pool).await?.finish(statements).await
         });
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
@@ -93,8 +107,7 @@ impl Database for Postgres {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         let mut session = Session::take(&self.pools, &self.pools.locks).await?;
         let lock = Statement { sql: format!("{} FOR UPDATE", lock.sql).into(), ..lock };
-        let rows =
-            session.read(vec![statement!("BEGIN"), lock, read]).await?.pop().unwrap_or_default();
+        let rows = session.read(self.begin_with([lock, read])).await?.pop().unwrap_or_default();
         Ok(Some((Box::new(session), rows)))
     }
 

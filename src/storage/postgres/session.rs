@@ -163,7 +163,9 @@ impl Session {
             while let Some(row) = found.try_next().await? {
                 rows.push(cells(&row)?);
             }
-            Ok((rows, found.rows_affected().unwrap_or(0)))
+            // The server counts the rows that a query finds as affected.
+            let changed = found.rows_affected().filter(|_| rows.is_empty());
+            Ok((rows, changed.unwrap_or(0)))
         });
         let mut runs = FuturesOrdered::from_iter(runs);
         let mut outcomes = Vec::with_capacity(statements.len());

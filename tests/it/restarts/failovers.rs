@@ -107,6 +107,29 @@ fn a_database_made_from_a_template_is_noticed() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_node_writes_nothing_to_a_dump_that_was_restored_under_it() {
+    let postgres = Postgres::start();
+    let database = new_database(&postgres.url());
+    let mut server = node(&database);
+    let (cursors, _) = write_around(&server, || {
+        run(postgres.tool("pg_dump").args(["-Fc", "-f", "dump", &database]))
+    });
+    run(postgres.tool("pg_restore").args(["--clean", "-d", &database, "dump"]));
+
+    // An append would take a seq that clients have seen, and open streams would skip it.
+    for reply in [
+        server.post("/api/v1/audit", json!([{ "event_type": "e" }])),
+        server.put("/vertex", json!({})),
+        server.get("/readyz"),
+    ] {
+        reply.refused(503, "Storage unavailable", "restart this node");
+    }
+    server.crash_and_resume();
+    assert_loss_is_announced(&server, &cursors);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_failover_or_an_upgrade_that_loses_nothing_loses_no_cursor() {
     let primary = Postgres::start();
     let server = node(&new_database(&primary.url()));
