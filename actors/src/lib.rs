@@ -19,55 +19,67 @@
 //! });
 //! ```
 //!
+//! # Words
+//!
+//! - A **seq** ([`Seq`]) is an event's number. The **head** is the seq of the newest event.
+//! - An **epoch** ([`Epoch`]) names one run of a feed, and a **cursor** ([`Cursor`]) is an epoch
+//!   with a seq. A client resumes from a cursor.
+//! - A **frame** is one Server-Sent Event. A position **marker** is a frame that only moves the
+//!   client's cursor, over events that its filter left out.
+//! - A **resync** is an event that tells a client that it has missed events, and must fetch its
+//!   state again.
+//!
 //! # The path of an event
 //!
-//! [`Feed::publish`] puts it in the feed's inbox. The `FeedActor` moves it to the catch-up ring
-//! and hands it to one relay for each thread that has subscribers. A relay matches it against
-//! the filters, and sends each `SubscriberActor` all that is new for it. That actor belongs to
-//! its [`Subscription`] and runs only while the stream is polled.
+//! ```text
+//! Feed ─▶ inbox ─▶ FeedActor ─▶ relay ─▶ mailbox ─▶ outbox ─▶ Subscription
+//!                  one for      one for  └─ one SubscriberActor for ─┘
+//!                  each feed    each thread      each connection
+//! ```
+//!
+//! [`Feed::publish`] puts the event in the feed's inbox. The `FeedActor` keeps it in its buffer
+//! for catch-up, and hands it to a relay on each thread that has subscribers. The relay matches it
+//! against the filters, and puts it in the mailbox of each `SubscriberActor` that wants it. When
+//! the host polls the [`Subscription`], the outbox turns what is in the mailbox into bytes.
 //!
 //! # Falling behind
 //!
-//! Nothing ever waits for a subscriber. One that stops reading stops its mailbox from draining,
-//! and is detached once it owes more than [`Settings::subscriber_queue_size`] events. When it
-//! reads again it gets what was queued, and then a resync event or, where the [`Topic`] has
-//! none, the rest from the [`Log`]. The same resync stands in for events that met a full inbox
-//! and for a cursor that the feed can no longer serve. No event is skipped in any other way.
+//! Nothing ever waits for a subscriber. When a client stops reading, its mailbox fills, and
+//! overflows once about [`Settings::subscriber_queue_size`] events have piled up. When the client
+//! reads again, it gets what was in the mailbox, then one resync, and then new events. For example,
+//! if the mailbox overflowed after event 20 and the head is now 90, the client gets the events up
+//! to 20, a resync with seq 90, and then event 91. If the [`Topic`] has no resync event, the client
+//! gets events 21 to 90 from the buffer or the [`Log`] instead.
+//!
+//! A resync also stands in for events that met a full inbox, and for a cursor that the feed can no
+//! longer serve. No event is skipped in any other way.
 
 #![warn(missing_docs)]
 
-mod backlog;
-mod batch;
-mod closing;
-mod cursor;
+mod entry;
+mod events;
+mod fanout;
 mod feed;
-mod feed_actor;
-mod frame;
 pub mod graph;
-mod groups;
-mod history;
-mod inbox;
+mod info;
 mod log;
+mod messages;
 mod options;
-mod outbox;
-mod relay;
-mod ring;
-mod run;
-mod seat;
-mod segment;
 mod status;
 mod subscriber;
-mod subscription;
+#[cfg(test)]
+mod testing;
 mod topic;
+mod wire;
 
-pub use batch::Batch;
-pub use closing::Closing;
-pub use cursor::{Cursor, Epoch, InvalidCursor, Seq, Since};
+pub use entry::Entry;
+pub use events::Batch;
 pub use feed::Feed;
-pub use frame::{FrameWriter, Timestamp, write_json_fragment};
 pub use log::{Log, LogError, Page};
 pub use options::{Markers, Options, Origin, Request, Settings};
-pub use segment::Entry;
 pub use status::{Counters, Status, SubscriberStatus};
-pub use subscription::Subscription;
+pub use subscriber::Subscription;
 pub use topic::{Filter, Gap, Topic};
+pub use wire::{
+    Closing, Cursor, Epoch, FrameWriter, InvalidCursor, Seq, Since, Timestamp, write_json_fragment,
+};

@@ -1,4 +1,4 @@
-//! Catch-up from beyond the ring.
+//! Catch-up from beyond the buffer.
 
 use futures_util::future::BoxFuture;
 
@@ -7,14 +7,17 @@ use crate::{Entry, Seq, Topic};
 /// Why a [`Log`] couldn't be read.
 pub type LogError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Stored events. A subscriber reads pages of them until the ring covers its position.
+/// Stored events. A subscriber reads pages of them until the buffer covers its position.
 pub trait Log<T: Topic>: Send + Sync {
     /// The earliest position to replay from while the feed is at `head`, or `None` while the
-    /// log serves no history.
+    /// log serves no events.
     fn floor(&self, head: Seq) -> Option<Seq>;
 
-    /// A page of bounded size that starts at `after` and ends no later than `head`. It may
-    /// leave out events that the filter rejects, unless that filter wants commit frames. `None` if those events are no longer stored.
+    /// Reads a page of bounded size, which starts after `after` and ends no later than `head`.
+    /// Returns `None` if those events are no longer stored.
+    ///
+    /// The page may leave out events that the filter rejects, unless the filter wants `commit`
+    /// frames.
     fn read<'a>(
         &'a self,
         after: Seq,
@@ -23,10 +26,10 @@ pub trait Log<T: Topic>: Send + Sync {
     ) -> BoxFuture<'a, Result<Option<Page<T>>, LogError>>;
 }
 
-/// Events in order, and how far they are complete.
+/// Events in seq order.
 pub struct Page<T: Topic> {
     /// The events.
     pub entries: Vec<Entry<T::Event>>,
-    /// Where the next page starts.
+    /// No matching event up to this seq is missing. The next page starts after it.
     pub through: Seq,
 }

@@ -10,11 +10,12 @@ use crate::{Counters, Cursor, Entry, Epoch, Log, Seq, Since, Topic};
 pub struct Settings {
     /// A disabled feed serves nobody, but still keeps events for catch-up.
     pub enabled: bool,
-    /// Events kept for catch-up.
+    /// How many of the newest events are kept in memory for catch-up.
     pub buffer_size: usize,
-    /// Events that a subscriber may owe before it overflows.
+    /// The capacity of a subscriber's mailbox: how many events may pile up behind those that
+    /// the client is reading, before the mailbox overflows.
     pub subscriber_queue_size: usize,
-    /// Subscribers at one time.
+    /// The most subscribers at one time.
     pub max_subscribers: usize,
     /// The longest that a stream stays silent.
     pub keep_alive: Duration,
@@ -32,16 +33,17 @@ impl Default for Settings {
     }
 }
 
-/// Where a feed takes over. The default is a new history.
+/// What happened before a feed started. The default is a new epoch with no earlier events.
 pub struct Origin<T: Topic> {
     /// The feed's epoch, and the last event published before it started.
     pub head: Cursor,
-    /// Earlier epochs of the same history, each with its last event.
+    /// The epochs that this feed continues, each with the seq of its last event.
     pub earlier: Vec<Cursor>,
     /// The latest earlier event that voided the ids that clients hold.
     pub last_void: Option<Entry<T::Event>>,
-    /// Bare seqs from 1 up to this one also named the events of another history, so they get
-    /// a resync.
+    /// A client that resumes from a bare seq between 1 and this one gets a resync, because the
+    /// seq may be from another feed. For example, a namespace is dropped at seq 40 and created
+    /// again. A bare 25 could then mean an event of either, so this is 40.
     pub ambiguous_through: Seq,
 }
 
@@ -58,7 +60,7 @@ pub struct Options<T: Topic> {
     pub name: String,
     /// Its limits.
     pub settings: Settings,
-    /// Where it takes over.
+    /// What happened before it started.
     pub origin: Origin<T>,
     /// Stored events, for catch-up beyond the buffer.
     pub log: Option<Arc<dyn Log<T>>>,

@@ -27,7 +27,7 @@ pub struct SubscriberStatus<T: Topic> {
     pub filter: Arc<T::Filter>,
     /// Events that it has yet to be sent.
     pub lag: usize,
-    /// How often it was too slow.
+    /// How often its mailbox has overflowed.
     pub overflows: u64,
 }
 

@@ -11,16 +11,18 @@ pub trait Topic: Sized + Send + Sync + Unpin + 'static {
     /// What a subscriber chooses events by.
     type Filter: Filter<Self>;
 
-    /// Makes the event that announces a gap. Without one, the feed needs a [`crate::Log`] that
-    /// holds every event, and a slow reader goes back to it.
+    /// Makes the resync event, which tells a subscriber that events were skipped. A topic without
+    /// one never skips: it needs a [`crate::Log`] with every event, from which slow readers
+    /// catch up.
     const RESYNC: Option<fn(Gap) -> Self::Event>;
     /// The comment that an idle stream gets.
     const HEARTBEAT: &'static str;
     /// The comment, if any, that follows the first position marker.
     const CAUGHT_UP: Option<&'static str> = None;
-    /// Whether more position markers follow the first.
+    /// Whether position markers are sent after the first one, which ends the replay.
     const MARKS_PROGRESS: bool = true;
-    /// With this comment, a disabled feed still replays, and ends the stream with it.
+    /// If this is set, a disabled feed still sends a new subscriber its replay, and then ends the
+    /// stream with this comment.
     const REPLAY_ONLY: Option<&'static str> = None;
 
     /// Writes an event's whole frame. The result is shared by all subscribers.
@@ -29,12 +31,14 @@ pub trait Topic: Sized + Send + Sync + Unpin + 'static {
     /// Writes a position, as the value of an `id:` line.
     fn encode_position(seq: Seq, out: &mut FrameWriter);
 
-    /// Whether the event must reach a subscriber even out of a gap.
+    /// Whether the event makes the ids that clients hold invalid, as clearing a graph does. A
+    /// subscriber that skips such events still gets the latest of them, just before its resync.
     fn voids_ids(_event: &Self::Event) -> bool {
         false
     }
 
-    /// The keys under which the filters that might match are indexed; `None` to ask every filter.
+    /// The event's index keys, such as a hash of its label. The event is tested only against
+    /// filters that share a key with it or have no keys. With `None`, it is tested against all.
     fn index_keys(event: &Self::Event) -> Option<impl Iterator<Item = u64>>;
 }
 
@@ -43,12 +47,13 @@ pub trait Filter<T: Topic>: Eq + Hash + Send + Sync + Unpin {
     /// Whether the subscriber gets this event.
     fn matches(&self, event: &T::Event) -> bool;
 
-    /// Whether every event matches, which saves asking.
+    /// Whether every event matches. If so, [`Filter::matches`] may be skipped.
     fn matches_all(&self) -> bool {
         false
     }
 
-    /// Keys of which every matching event has one in [`Topic::index_keys`], if there are such.
+    /// The filter's index keys. Every matching event must have one of them among its
+    /// [`Topic::index_keys`]. With `None`, the filter is tested against every event.
     fn index_keys(&self) -> Option<Vec<u64>>;
 
     /// Whether each transaction ends with an `event: commit` frame.
@@ -74,6 +79,7 @@ pub enum Gap {
     Overflow,
     /// The cursor is older than what the feed can replay.
     OutOfRange,
-    /// The cursor is from a history that this feed doesn't know.
+    /// The cursor names no event of this feed. For example, its epoch is unknown, or its seq is
+    /// past the head.
     UnknownHistory,
 }

@@ -87,3 +87,21 @@ fn closing_ends_streams_after_their_events_and_refuses_new_ones() {
         assert_eq!(feed.subscribe(Request::default()).await.err(), Some(Closing::DROPPED));
     });
 }
+
+#[test]
+fn dropping_the_namespace_and_shutting_down_close_streams_with_their_titles() {
+    actix::System::new().block_on(async {
+        for (close, title) in [
+            (GraphFeed::drop_namespace as fn(&GraphFeed), "Namespace dropped"),
+            (GraphFeed::shut_down, "Server shutting down"),
+        ] {
+            let feed = GraphFeed::start(Options::default());
+            let stream = feed.subscribe(Request::default()).await.unwrap();
+            let cursor = feed.publish(created(0));
+            close(&feed);
+            feed.close(Closing::FAULTED);
+            let text = String::from_utf8(stream.collect::<Vec<_>>().await.concat()).unwrap();
+            assert!(text.ends_with(&format!("id: {cursor}\n\n: closed 503 {title}\n\n")), "{text}");
+        }
+    });
+}

@@ -19,7 +19,8 @@ impl fmt::Display for ElementId {
 
 /// One committed change.
 ///
-/// An `edge_type` that is optional isn't sent; it is there for the `edgeTypes` filter.
+/// Only `EdgeCreated` sends its `edge_type` to clients. The other events of an edge carry the type
+/// so that the `edgeTypes` filter can match them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the names are those of the wire format")]
 pub enum Change {
@@ -97,7 +98,7 @@ impl Change {
         }
     }
 
-    /// `None` for a resync.
+    /// What filters look at in this event, or `None` for a resync.
     pub fn facts(&self) -> Option<Facts<'_>> {
         let (element, id, label, edge_type, key) = match self {
             Self::VertexCreated { id, label } | Self::VertexRemoved { id, label } => {
@@ -182,7 +183,8 @@ pub enum Reason {
     Load,
     /// A transaction made changes that aren't announced one by one.
     DelegateWrite,
-    /// The cursor is from another history. Sent as `seekOutOfRange` with `"idsVoid":true`.
+    /// The cursor names no event of this feed, so the client's ids may mean other elements. It is
+    /// sent as `seekOutOfRange` with `"idsVoid":true`.
     #[serde(skip)]
     UnknownHistory,
 }

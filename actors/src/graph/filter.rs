@@ -1,14 +1,12 @@
 //! The filter grammar: values within a parameter are alternatives, and all parameters must hold.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, Hash};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as NameError, StrDeserializer};
 
-use super::{Change, Element, ElementId, GraphTopic, Kind, Text};
-use crate::Filter;
+use super::{Element, ElementId, Kind, Text};
 
 /// The most values that one filter may have, over all its parameters.
 pub const MAX_FILTER_VALUES: usize = 1000;
@@ -43,7 +41,7 @@ pub struct GraphFilter {
     pub commits: bool,
 }
 
-/// Why query parameters are no filter.
+/// Why query parameters don't make a valid filter.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidFilter(String);
@@ -146,56 +144,11 @@ fn named<V: DeserializeOwned>(name: &str) -> Result<V, String> {
         .map_err(|error| error.to_string().replacen("variant", "value", 1))
 }
 
-impl Filter<GraphTopic> for GraphFilter {
-    fn matches(&self, change: &Change) -> bool {
-        fn allows<V: Ord>(set: &BTreeSet<V>, value: Option<&V>) -> bool {
-            set.is_empty() || value.is_some_and(|value| set.contains(value))
-        }
-        change.facts().is_none_or(|facts| {
-            allows(&self.kinds, Some(&change.kind()))
-                && allows(&self.elements, Some(&facts.element))
-                && allows(&self.ids, Some(&facts.id))
-                && allows(&self.labels, facts.label)
-                && allows(&self.keys, facts.key)
-                && allows(&self.edge_types, facts.edge_type)
-        })
-    }
-
-    fn matches_all(&self) -> bool {
-        let Self { kinds, elements, labels, keys, ids, edge_types, commits: _ } = self;
-        kinds.len() + elements.len() + labels.len() + keys.len() + ids.len() + edge_types.len() == 0
-    }
-
-    fn index_keys(&self) -> Option<Vec<u64>> {
-        if !self.ids.is_empty() {
-            return Some(self.ids.iter().map(index_key).collect());
-        }
-        let texts = [&self.labels, &self.keys, &self.edge_types];
-        Some(texts.into_iter().find(|set| !set.is_empty())?.iter().map(index_key).collect())
-    }
-
-    fn wants_commits(&self) -> bool {
-        self.commits
-    }
-}
-
-pub(super) fn index_keys(change: &Change) -> Option<impl Iterator<Item = u64>> {
-    let facts = change.facts()?;
-    let texts = [facts.label, facts.key, facts.edge_type].into_iter().flatten();
-    Some(texts.map(index_key).chain([index_key(facts.id)]))
-}
-
-/// Keys may collide, since the whole filter is checked afterwards.
-fn index_key(value: impl Hash) -> u64 {
-    foldhash::fast::FixedState::default().hash_one(value)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::graph::{Reason, Subject};
 
     fn parse(query: &str) -> Result<GraphFilter, InvalidFilter> {
         GraphFilter::from_query(query.split('&').filter_map(|pair| pair.split_once('=')))
@@ -233,40 +186,7 @@ mod tests {
         }
     }
 
-    fn any_change() -> impl Strategy<Value = Change> {
-        let text = || "[abc]".prop_map(Text::from);
-        (0..3i32, prop::option::of(text()), text(), text(), 0..4u8).prop_map(
-            |(id, label, key, edge_type, kind)| {
-                let (id, edge_type) = (ElementId(id), Some(edge_type));
-                match kind {
-                    0 => Change::VertexCreated { id, label },
-                    1 => Change::EdgeRemoved { id, label, edge_type },
-                    2 => {
-                        let of = Subject { element: Element::Edge, id, label, edge_type };
-                        Change::PropertySet { of, key }
-                    }
-                    _ => Change::Resync(Reason::Trim),
-                }
-            },
-        )
-    }
-
     proptest! {
-        #[test]
-        fn the_index_finds_every_filter_that_matches(
-            query in "((labels|keys|edgeTypes)=[abc](,[abc])?&|ids=[012]&|elements=edge&){0,3}",
-            change in any_change(),
-        ) {
-            let filter = parse(&query).unwrap();
-            let is_found = match (filter.index_keys(), index_keys(&change)) {
-                (Some(indexed), Some(mut keys)) => keys.any(|key| indexed.contains(&key)),
-                _ => true,
-            };
-            let matches = filter.matches(&change);
-            prop_assert!(is_found || !matches);
-            prop_assert!(matches || (change.kind() != Kind::Resync && !filter.matches_all()));
-        }
-
         #[test]
         fn any_label_can_be_asked_for(label in r"(?s)(.|[ ,\\])+") {
             let escaped = String::from_iter(label.chars().flat_map(|character| {

@@ -1,20 +1,23 @@
 //! The handle through which a host publishes and subscribes.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
 
-use actix::{Addr, AsyncContext, Context};
+use actix::{Addr, AsyncContext, Context, Handler, Message};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::feed_actor::{Answer, Command, FeedActor, Inheritance};
-use crate::history::{History, Source, Start};
-use crate::inbox::{Inbox, NeedsWake};
-use crate::relay::RelayHandle;
-use crate::seat::Seat;
-use crate::segment::Span;
+use super::actor::{FeedActor, FeedState};
+use super::buffer::Buffer;
+use super::inbox::{Inbox, NeedsWake};
+use crate::events::Span;
+use crate::fanout::spawn_relay;
+use crate::info::FeedInfo;
+use crate::messages::{
+    Answer, CatchUp, Close, Configure, DrainInbox, DropNamespace, FeedAddress, GetStatus, HandOver,
+    PlanCatchUp, RelayGuard, ResumePoint, ShutDown,
+};
 use crate::{
     Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings,
     Since, Status, Subscription, Timestamp, Topic,
@@ -29,22 +32,16 @@ impl<T: Topic> Clone for Feed<T> {
     }
 }
 
-/// What the handle, the `FeedActor` and the relays all know.
-pub(crate) struct Identity {
-    pub name: String,
-    pub epoch: Epoch,
-    pub counters: Arc<Counters>,
-    pub closed: OnceLock<Closing>,
-}
-
 struct Shared<T: Topic> {
-    identity: Arc<Identity>,
-    address: Addr<FeedActor<T>>,
+    info: Arc<FeedInfo>,
+    actor: Addr<FeedActor<T>>,
+    /// The same actor, in the form that subscriptions get.
+    address: Arc<FeedAddress<T>>,
     inbox: Arc<Inbox<T>>,
-    /// The last seq published. Held while publishing, which keeps the inbox in order.
+    /// The last seq published. A publisher holds the lock, which keeps the inbox in order.
     head: Mutex<Seq>,
-    relays: Mutex<HashMap<ThreadId, Weak<RelayHandle<T>>>>,
-    seats_made: AtomicU64,
+    /// Each thread's relay. They are weak so that a relay stops with its last subscription.
+    relays: Mutex<HashMap<ThreadId, Weak<RelayGuard<T>>>>,
 }
 
 impl<T: Topic> Feed<T> {
@@ -56,34 +53,40 @@ impl<T: Topic> Feed<T> {
     pub fn start(options: Options<T>) -> Self {
         let Options { name, settings, origin, log, counters } = options;
         let head = origin.head;
-        let history = History::new(origin, settings.buffer_size, log);
-        Self::spawn(name, head, counters, std::future::ready(Some((settings, history))))
+        let buffer = Buffer::new(origin, settings.buffer_size, log);
+        Self::spawn(name, head, counters, std::future::ready(Some(FeedState { settings, buffer })))
     }
 
-    /// Commands wait in the actor's mailbox until `inheritance` gives it its state.
+    /// The actor starts when `state` resolves, and messages wait until then. If there is no state,
+    /// the feed has faulted.
     fn spawn(
         name: String,
         Cursor { epoch, seq: head }: Cursor,
         counters: Arc<Counters>,
-        inheritance: impl Future<Output = Option<Inheritance<T>>> + 'static,
+        state: impl Future<Output = Option<FeedState<T>>> + 'static,
     ) -> Self {
-        let identity = Arc::new(Identity { name, epoch, counters, closed: OnceLock::new() });
-        let (inbox, context) = (Arc::new(Inbox::new()), Context::new());
+        let info = Arc::new(FeedInfo::new(name, epoch, counters));
+        let (inbox, context) = (Arc::new(Inbox::new()), Context::<FeedActor<T>>::new());
+        let actor = context.address();
+        let address = Arc::new(FeedAddress {
+            info: info.clone(),
+            subscribe: actor.clone().recipient(),
+            join: actor.clone().recipient(),
+            unsubscribe: actor.clone().recipient(),
+        });
         let feed = Self(Arc::new(Shared {
-            identity: identity.clone(),
-            address: context.address(),
+            info: info.clone(),
+            actor,
+            address,
             inbox: inbox.clone(),
             head: Mutex::new(head),
             relays: Mutex::default(),
-            seats_made: AtomicU64::new(0),
         }));
         actix::spawn(async move {
-            match inheritance.await {
-                Some((settings, history)) => {
-                    context.into_future(FeedActor::new(identity, inbox, settings, history)).await;
-                }
+            match state.await {
+                Some(state) => context.into_future(FeedActor::new(info, inbox, state)).await,
                 None => {
-                    let _ = identity.closed.set(Closing::FAULTED);
+                    info.close(Closing::FAULTED);
                     inbox.take();
                 }
             }
@@ -128,9 +131,9 @@ impl<T: Topic> Feed<T> {
             if drop_it { self.0.inbox.skip(&batch) } else { self.0.inbox.push(batch) };
         if needs_wake {
             if drop_it {
-                self.0.identity.counters.count_gap(Gap::Overflow);
+                self.0.info.counters.count_gap(Gap::Overflow);
             }
-            self.address().do_send(Command::Wake);
+            self.0.actor.do_send(DrainInbox);
         }
     }
 
@@ -147,36 +150,42 @@ impl<T: Topic> Feed<T> {
     /// Opens a stream, which is live by the time this returns. It stays on this thread, which
     /// must be in an actix `System` or `Arbiter`.
     pub async fn subscribe(&self, request: Request<T>) -> Result<Subscription<T>, Closing> {
-        let since = request.since.unwrap_or_else(|| self.head().into());
-        let start = match request.since {
-            None => Start::Head,
-            Some(_) if request.filter.wants_commits() => Start::Within(since),
-            Some(_) => Start::Since(since),
-        };
-        let (subscription, admission) =
-            Subscription::open(self, request, start, Start::Since(since), false);
+        let (since, needs_commit) = (request.since, request.filter.wants_commits());
+        let resume_at =
+            since.map_or(ResumePoint::Head, |since| ResumePoint::Unchecked { since, needs_commit });
+        let since = since.unwrap_or_else(|| self.head().into());
+        let (subscription, admission) = Subscription::open(
+            self.0.address.clone(),
+            self.local_relay(),
+            request,
+            resume_at,
+            ResumePoint::Unchecked { since, needs_commit: false },
+        );
         admission.await.map_err(|_| self.why_gone())??;
         Ok(subscription)
     }
 
-    /// Up to `limit` events that a stream opened with the same arguments would start with. The
-    /// page may be short, or empty, before it reaches the head. A gap's resync is never split
-    /// from the event that it must follow, so it can make the page one longer.
+    /// Returns up to `limit` of the events that a stream with this cursor and filter would start
+    /// with. The page may be short, or empty, before it reaches the head.
+    ///
+    /// A resync may come with an event that voided ids. The two are never split, so such a page
+    /// can be one longer than `limit`.
     pub async fn read(
         &self,
         since: Option<Since>,
         filter: &T::Filter,
         limit: usize,
     ) -> Result<Page<T>, Closing> {
-        let mut start = since.map_or(Start::Head, Start::Since);
+        let unchecked = |since| ResumePoint::Unchecked { since, needs_commit: false };
+        let mut resume_at = since.map_or(ResumePoint::Head, unchecked);
         let (spans, through, limit) = loop {
-            match self.ask(|answer| Command::Locate(start, answer)).await? {
-                (Source::Memory { spans, gap: None, .. }, head) => break (spans, head, limit),
-                (Source::Memory { spans, .. }, head) => break (spans, head, usize::MAX),
-                (Source::Log { log, after, .. }, head) => match log.read(after, head, filter).await
-                {
+            let (catch_up, head) = self.ask(|answer| PlanCatchUp(resume_at, answer)).await?;
+            match catch_up {
+                CatchUp::FromBuffer { spans, .. } => break (spans, head, limit),
+                CatchUp::Resync { spans, .. } => break (spans, head, usize::MAX),
+                CatchUp::FromLog { log, after, .. } => match log.read(after, head, filter).await {
                     Ok(Some(page)) => break (Span::of(page.entries), page.through, limit),
-                    Ok(None) => start = Start::Skipped(after, Gap::OutOfRange),
+                    Ok(None) => resume_at = ResumePoint::SkipAfter(after, Gap::OutOfRange),
                     Err(error) => {
                         tracing::error!(%error, "a page could not be read from the log");
                         return Err(Closing::FAULTED);
@@ -191,20 +200,36 @@ impl<T: Topic> Feed<T> {
         Ok(Page { entries, through })
     }
 
-    /// The feed's window and subscribers.
+    /// Which events the feed can replay, and who subscribes.
     pub async fn status(&self) -> Result<Status<T>, Closing> {
-        self.ask(Command::Report).await
+        self.ask(GetStatus).await
     }
 
     /// Changes the limits. Streams that they no longer allow are closed, the newest first.
     pub fn configure(&self, settings: Settings) {
-        self.address().do_send(Command::Configure(settings));
+        self.0.actor.do_send(Configure(settings));
     }
 
-    /// Ends every stream, after the events published so far, and refuses new ones for good.
+    /// Closes the feed with 503 "Namespace dropped". See [`Feed::close`].
+    pub fn drop_namespace(&self) {
+        self.close(Closing::DROPPED);
+    }
+
+    /// Closes the feed with 503 "Server shutting down". See [`Feed::close`].
+    pub fn shut_down(&self) {
+        self.close(Closing::SHUTTING_DOWN);
+    }
+
+    /// Ends every stream, after the events published so far, and refuses new ones for good. If
+    /// the feed is closed twice, the first reason stands.
     pub fn close(&self, closing: Closing) {
-        let _ = self.0.identity.closed.set(closing);
-        self.address().do_send(Command::Close);
+        // Marked here, and not by the actor, so that the very next publish is ignored.
+        self.0.info.close(closing);
+        match closing {
+            Closing::DROPPED => self.0.actor.do_send(DropNamespace),
+            Closing::SHUTTING_DOWN => self.0.actor.do_send(ShutDown),
+            _ => self.0.actor.do_send(Close(closing)),
+        }
     }
 
     /// Closes this feed as dropped, and returns one that goes on with its epoch and buffer under
@@ -217,32 +242,36 @@ impl<T: Topic> Feed<T> {
     #[must_use]
     pub fn rename(&self, name: String, ambiguous_through: Seq) -> Self {
         let head = self.0.head.lock();
-        let _ = self.0.identity.closed.set(Closing::DROPPED);
-        let (heir, inheritance) = oneshot::channel::<Inheritance<T>>();
-        self.address().do_send(Command::HandOver(heir));
-        let inheritance = async move {
-            let (settings, mut history) = inheritance.await.ok()?;
-            history.ambiguous_through = ambiguous_through;
-            Some((settings, history))
+        self.0.info.close(Closing::DROPPED);
+        let (successor, handed_over) = oneshot::channel::<FeedState<T>>();
+        self.0.actor.do_send(HandOver(successor));
+        let state = async move {
+            let mut state = handed_over.await.ok()?;
+            state.buffer.ambiguous_through = ambiguous_through;
+            Some(state)
         };
         let head = Cursor { epoch: self.epoch(), seq: *head };
-        Self::spawn(name, head, self.0.identity.counters.clone(), inheritance)
+        Self::spawn(name, head, self.0.info.counters.clone(), state)
     }
 
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.
     pub fn closed(&self) -> Option<Closing> {
-        self.0.identity.closed.get().copied()
+        self.0.info.closed()
     }
 
     /// Makes the feed's actor panic.
     #[cfg(feature = "fault-injection")]
     pub fn crash(&self) {
-        self.address().do_send(Command::Crash);
+        self.0.actor.do_send(crate::messages::Crash);
     }
 
-    async fn ask<V>(&self, command: impl FnOnce(Answer<V>) -> Command<T>) -> Result<V, Closing> {
+    async fn ask<V, M>(&self, question: impl FnOnce(Answer<V>) -> M) -> Result<V, Closing>
+    where
+        M: Message<Result = ()> + Send + 'static,
+        FeedActor<T>: Handler<M, Context = Context<FeedActor<T>>>,
+    {
         let (answer, answered) = oneshot::channel();
-        self.address().do_send(command(answer));
+        self.0.actor.do_send(question(answer));
         answered.await.map_err(|_| self.why_gone())?
     }
 
@@ -250,25 +279,16 @@ impl<T: Topic> Feed<T> {
         self.closed().unwrap_or(Closing::FAULTED)
     }
 
-    pub(crate) fn epoch(&self) -> Epoch {
-        self.0.identity.epoch
+    fn epoch(&self) -> Epoch {
+        self.0.info.epoch
     }
 
-    pub(crate) fn address(&self) -> &Addr<FeedActor<T>> {
-        &self.0.address
-    }
-
-    pub(crate) fn new_seat(&self, filter: T::Filter, label: Option<String>) -> Arc<Seat<T>> {
-        let id = self.0.seats_made.fetch_add(1, Ordering::Relaxed) + 1;
-        let filter = Arc::new(filter);
-        Arc::new(Seat { id, label, filter, closing: OnceLock::new(), progress: Mutex::default() })
-    }
-
-    pub(crate) fn local_relay(&self) -> Arc<RelayHandle<T>> {
+    /// This thread's relay, which is started if there is none.
+    fn local_relay(&self) -> Arc<RelayGuard<T>> {
         let mut relays = self.0.relays.lock();
         let known = relays.entry(thread::current().id()).or_default();
-        known.upgrade().filter(|relay| relay.is_running()).unwrap_or_else(|| {
-            let relay = Arc::new(RelayHandle::spawn(self.0.identity.clone()));
+        known.upgrade().filter(|relay| relay.address.is_running()).unwrap_or_else(|| {
+            let relay = Arc::new(spawn_relay(self.0.info.clone()));
             *known = Arc::downgrade(&relay);
             relay
         })

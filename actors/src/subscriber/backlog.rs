@@ -1,20 +1,25 @@
-//! Decides when a subscriber is too slow.
+//! Decides when a mailbox overflows.
 //!
-//! Size alone can't tell: one transaction may be far larger than the queue, and a reader that
-//! is working through it keeps up. So only events that arrive behind others count, as a debt
-//! that every event sent pays off.
+//! The number of queued events can't decide it, because one transaction may be far larger than
+//! the mailbox's capacity, and a client that is working through it isn't slow. So the rule counts
+//! the events that *pile up*: those that arrive while earlier ones are still queued, less those
+//! that are sent meanwhile. The mailbox overflows when that count, leaving out the largest run,
+//! reaches the capacity.
+//!
+//! For example, with a capacity of 10, a run of 5,000 events enters an empty mailbox, and nothing
+//! has piled up. If the client now stalls, ten more runs of one event fit, and the eleventh
+//! overflows. If the client reads one event for each that arrives, the mailbox never overflows.
+
+use crate::messages::MailboxOverflow;
 
 #[derive(Debug, Default)]
-pub(crate) struct Backlog {
+pub(super) struct Backlog {
     /// Events that were accepted and are yet to be sent.
     queued: usize,
-    debt: usize,
-    /// The largest run charged since the debt was zero. It is allowed on top of the limit.
+    piled_up: usize,
+    /// The largest run that has piled up since `piled_up` was last zero.
     largest_run: usize,
 }
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Overflow;
 
 impl Backlog {
     pub fn queued(&self) -> usize {
@@ -26,23 +31,24 @@ impl Backlog {
         self.queued += events;
     }
 
-    pub fn accept_run(&mut self, events: usize, limit: usize) -> Result<(), Overflow> {
+    pub fn accept_run(&mut self, events: usize, capacity: usize) -> Result<(), MailboxOverflow> {
         if self.queued > 0 {
             let largest_run = self.largest_run.max(events);
-            if self.debt + events >= limit.saturating_add(largest_run) {
-                return Err(Overflow);
+            if self.piled_up + events >= capacity.saturating_add(largest_run) {
+                return Err(MailboxOverflow);
             }
             self.largest_run = largest_run;
-            self.debt += events;
+            self.piled_up += events;
         }
         self.queued += events;
         Ok(())
     }
 
     pub fn sent(&mut self, events: usize) {
+        assert!(events <= self.queued, "only queued events are sent");
         self.queued -= events;
-        self.debt = self.debt.saturating_sub(events);
-        if self.debt == 0 {
+        self.piled_up = self.piled_up.saturating_sub(events);
+        if self.piled_up == 0 {
             self.largest_run = 0;
         }
     }
@@ -68,7 +74,7 @@ mod tests {
         for events in [3, 1_000_000, 3] {
             assert_eq!(backlog.accept_run(events, 10), Ok(()));
         }
-        assert_eq!(backlog.accept_run(1_000_000, 10), Err(Overflow));
+        assert_eq!(backlog.accept_run(1_000_000, 10), Err(MailboxOverflow));
     }
 
     proptest! {
@@ -87,13 +93,13 @@ mod tests {
 
         #[test]
         fn what_is_queued_stays_bounded(
-            limit in 1..100usize,
+            capacity in 1..100usize,
             steps in prop::collection::vec((1..50usize, 0..40usize), 0..200),
         ) {
             let mut backlog = Backlog::default();
             for (run, read) in steps {
-                let _ = backlog.accept_run(run, limit);
-                prop_assert!(backlog.queued() < limit + 2 * 50);
+                let _ = backlog.accept_run(run, capacity);
+                prop_assert!(backlog.queued() < capacity + 2 * 50);
                 backlog.sent(read.min(backlog.queued()));
             }
         }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::segment::{SEGMENT_EVENTS, Segment};
+use super::segment::{SEGMENT_EVENTS, Segment};
 use crate::{Entry, Seq, Timestamp, Topic};
 
 /// One or more transactions for [`crate::Feed::append`], for a host that numbers its events
@@ -11,6 +11,7 @@ use crate::{Entry, Seq, Timestamp, Topic};
 pub struct Batch<T: Topic> {
     after: Seq,
     head: Seq,
+    /// The segments that are complete. `open` has the events of the next one.
     full: Vec<Arc<Segment<T>>>,
     open: Vec<Entry<T::Event>>,
     last_void: Option<Entry<T::Event>>,
@@ -31,7 +32,13 @@ impl<T: Topic> Batch<T> {
     }
 
     /// Adds one numbered event. The batch must end with the last event of a transaction.
+    ///
+    /// # Panics
+    ///
+    /// If the event's seq isn't past the batch's head, or its transaction ends before it.
     pub fn push_entry(&mut self, entry: Entry<T::Event>) {
+        assert!(entry.seq > self.head, "a batch is in seq order");
+        assert!(entry.commit >= entry.seq, "a transaction ends no earlier than its events");
         if self.open.len() == SEGMENT_EVENTS {
             self.full.push(Segment::new(mem::take(&mut self.open)));
         }
@@ -70,5 +77,24 @@ impl<T: Topic> Batch<T> {
             self.full.push(Segment::new(self.open));
         }
         self.full
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::batch;
+
+    #[test]
+    fn a_long_transaction_fills_whole_segments_and_has_one_commit() {
+        let segments = batch(0, &"a".repeat(SEGMENT_EVENTS + 1)).into_segments();
+        assert_eq!(Vec::from_iter(segments.iter().map(|s| s.entries.len())), [SEGMENT_EVENTS, 1]);
+        assert_eq!(segments[0].entries[0].commit, segments[1].entries[0].seq);
+    }
+
+    #[test]
+    #[should_panic = "seq order"]
+    fn a_seq_cannot_repeat() {
+        batch(0, "ab").push_entry(Entry::alone(Seq(2), Timestamp(0), 'c'));
     }
 }

@@ -28,7 +28,7 @@ impl Timestamp {
 
 /// A buffer that frames are written into.
 pub struct FrameWriter {
-    pub(crate) bytes: Vec<u8>,
+    bytes: Vec<u8>,
     epoch: Epoch,
     /// Neighbouring events mostly share their time, and formatting it is slow.
     last_time: Option<(Timestamp, String)>,
@@ -40,24 +40,24 @@ impl FrameWriter {
         Self { bytes: Vec::with_capacity(capacity), epoch, last_time: None }
     }
 
-    /// Text that the caller knows to be safe where it goes.
+    /// Writes text as it is, so the caller must know that it needs no escaping.
     pub fn raw(&mut self, text: &str) -> &mut Self {
         self.bytes.extend_from_slice(text.as_bytes());
         self
     }
 
-    /// A decimal number.
+    /// Writes a decimal number.
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.raw(itoa::Buffer::new().format(number))
     }
 
-    /// The feed's epoch.
+    /// Writes the feed's epoch.
     pub fn epoch(&mut self) -> &mut Self {
         let mut text = uuid::Uuid::encode_buffer();
         self.raw(self.epoch.encode(&mut text))
     }
 
-    /// A time, without quotes.
+    /// Writes a time, without quotes.
     pub fn time(&mut self, time: Timestamp) -> &mut Self {
         self.last_time.take_if(|(last, _)| *last != time);
         let (_, text) = self.last_time.get_or_insert_with(|| (time, time.to_rfc3339()));
@@ -65,14 +65,14 @@ impl FrameWriter {
         self
     }
 
-    /// A value as JSON that stays on one line.
+    /// Writes a value as JSON that stays on one line.
     pub fn json(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
         let mut serializer = serde_json::Serializer::with_formatter(&mut self.bytes, OneLine);
         value.serialize(&mut serializer).expect("events serialize to JSON");
         self
     }
 
-    /// How much it holds.
+    /// How many bytes have been written.
     pub fn bytes_written(&self) -> usize {
         self.bytes.len()
     }

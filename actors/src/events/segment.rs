@@ -4,42 +4,23 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use crate::{Epoch, Filter, FrameWriter, Seq, Timestamp, Topic};
+use crate::{Entry, Epoch, Filter, FrameWriter, Topic};
 
-/// Events in a segment at most: enough for one large write to a socket, and few enough to
+/// The most events in a segment: enough for one large write to a socket, and few enough to
 /// encode without holding up a thread.
 pub(crate) const SEGMENT_EVENTS: usize = 1024;
 
 const USUAL_FRAME_BYTES: usize = 200;
 
-/// An event and its place in the feed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry<E> {
-    /// The event's own number.
-    pub seq: Seq,
-    /// The number of the last event of its transaction.
-    pub commit: Seq,
-    /// When the transaction committed.
-    pub time: Timestamp,
-    /// What happened.
-    pub event: E,
-}
-
-impl<E> Entry<E> {
-    /// An event that is a transaction of its own.
-    pub fn alone(seq: Seq, time: Timestamp, event: E) -> Self {
-        Self { seq, commit: seq, time, event }
-    }
-}
-
+/// Events in seq order. A segment is never empty.
 pub(crate) struct Segment<T: Topic> {
     pub entries: Vec<Entry<T::Event>>,
     /// Encoded by the first subscriber that needs them, so events nobody reads cost nothing.
     frames: OnceLock<Frames>,
 }
 
+/// The frames of a segment's events, back to back.
 pub(crate) struct Frames {
     bytes: Bytes,
     /// Where each frame starts, and where the last one ends.
@@ -48,6 +29,9 @@ pub(crate) struct Frames {
 
 impl<T: Topic> Segment<T> {
     pub fn new(entries: Vec<Entry<T::Event>>) -> Arc<Self> {
+        assert!(!entries.is_empty(), "a segment is never empty");
+        // A resync has the head's seq, which the event before it may have too.
+        debug_assert!(entries.is_sorted_by_key(|entry| entry.seq), "a segment is in seq order");
         Arc::new(Self { entries, frames: OnceLock::new() })
     }
 
@@ -58,9 +42,9 @@ impl<T: Topic> Segment<T> {
             bounds.push(0);
             for entry in &self.entries {
                 T::encode(entry, &mut out);
-                bounds.push(out.bytes.len());
+                bounds.push(out.bytes_written());
             }
-            Frames { bytes: out.bytes.into(), bounds }
+            Frames { bytes: out.into_bytes().into(), bounds }
         })
     }
 }
@@ -74,7 +58,7 @@ impl Frames {
         self.bytes.slice_ref(self.get(events))
     }
 
-    /// The first of `events` whose frames fit in `bytes`, but at least one.
+    /// As many of `events`, from the first on, as fit in `bytes`. It is always at least one.
     pub fn fitting(&self, events: Range<usize>, bytes: usize) -> Range<usize> {
         let limit = self.bounds[events.start] + bytes;
         let ends = &self.bounds[events.start + 1..=events.end];
@@ -82,7 +66,7 @@ impl Frames {
     }
 }
 
-/// Neighbouring events of one segment. Never empty.
+/// Neighbouring events of one segment. A span is never empty.
 pub(crate) struct Span<T: Topic> {
     pub segment: Arc<Segment<T>>,
     pub range: Range<usize>,
@@ -108,7 +92,7 @@ impl<T: Topic> Span<T> {
         &self.segment.entries[self.range.clone()]
     }
 
-    /// Takes in the event at `index` of `segment` if it is the next one.
+    /// Extends the span over the event at `index` of `segment`, if that event directly follows it.
     pub fn grow(&mut self, segment: &Arc<Segment<T>>, index: usize) -> bool {
         let is_next = self.range.end == index && Arc::ptr_eq(&self.segment, segment);
         self.range.end += usize::from(is_next);

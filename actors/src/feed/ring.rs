@@ -1,22 +1,22 @@
-//! The newest events, for catch-up.
+//! The part of a feed's buffer that holds the newest events in memory.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::segment::{SEGMENT_EVENTS, Segment, Span};
+use crate::events::{SEGMENT_EVENTS, Segment, Span};
 use crate::{Seq, Topic};
 
-pub(crate) struct Ring<T: Topic> {
+pub(super) struct Ring<T: Topic> {
     segments: VecDeque<Arc<Segment<T>>>,
     /// The segments at the back that are yet to be merged, and the events in them.
-    loose_segments: usize,
-    loose_events: usize,
+    unmerged_segments: usize,
+    unmerged_events: usize,
     capacity: usize,
-    /// Replay is exact for every position from `floor` to `head`.
+    /// The ring has every event after `floor`, up to and including `head`.
     floor: Seq,
     head: Seq,
-    /// The end of the transaction of the newest event that has been let go.
-    last_commit_let_go: Seq,
+    /// Where the transaction of the newest evicted event ends.
+    last_evicted_commit: Seq,
 }
 
 impl<T: Topic> Clone for Ring<T> {
@@ -30,12 +30,12 @@ impl<T: Topic> Ring<T> {
         let segments = VecDeque::new();
         Self {
             segments,
-            loose_segments: 0,
-            loose_events: 0,
+            unmerged_segments: 0,
+            unmerged_events: 0,
             capacity,
             floor: head,
             head,
-            last_commit_let_go: head,
+            last_evicted_commit: head,
         }
     }
 
@@ -53,17 +53,18 @@ impl<T: Topic> Ring<T> {
     }
 
     pub fn push(&mut self, segment: Arc<Segment<T>>) {
-        if self.loose_events + segment.entries.len() > SEGMENT_EVENTS {
-            self.merge_loose();
+        assert!(segment.entries[0].seq > self.head, "the ring is in seq order");
+        if self.unmerged_events + segment.entries.len() > SEGMENT_EVENTS {
+            self.merge_small_segments();
         }
         self.head = last_seq(&segment);
-        self.loose_segments += 1;
-        self.loose_events += segment.entries.len();
+        self.unmerged_segments += 1;
+        self.unmerged_events += segment.entries.len();
         self.segments.push_back(segment);
         self.trim();
     }
 
-    /// Every event after `position`, or `None` if the ring can't tell.
+    /// Every event after `position`, or `None` if the position is outside the ring.
     pub fn after(&self, position: Seq) -> Option<Vec<Span<T>>> {
         if !(self.floor..=self.head).contains(&position) {
             return None;
@@ -82,30 +83,30 @@ impl<T: Topic> Ring<T> {
         let entries = self.segments.get(index).map_or(&[][..], |segment| &segment.entries);
         match entries.binary_search_by_key(&seq, |entry| entry.seq) {
             Ok(found) => entries[found].commit,
-            Err(_) => self.last_commit_let_go.max(seq),
+            Err(_) => self.last_evicted_commit.max(seq),
         }
     }
 
     /// Joins small commits into one segment, which every replay can then send without copying.
-    fn merge_loose(&mut self) {
-        if self.loose_segments > 1 {
-            let mut entries = Vec::with_capacity(self.loose_events);
-            for segment in self.segments.drain(self.segments.len() - self.loose_segments..) {
+    fn merge_small_segments(&mut self) {
+        if self.unmerged_segments > 1 {
+            let mut entries = Vec::with_capacity(self.unmerged_events);
+            for segment in self.segments.drain(self.segments.len() - self.unmerged_segments..) {
                 entries.extend_from_slice(&segment.entries);
             }
             self.segments.push_back(Segment::new(entries));
         }
-        (self.loose_segments, self.loose_events) = (0, 0);
+        (self.unmerged_segments, self.unmerged_events) = (0, 0);
     }
 
     fn trim(&mut self) {
         self.floor = self.floor.max(self.head.minus(self.capacity));
         let floor = self.floor;
         while let Some(oldest) = self.segments.pop_front_if(|segment| last_seq(segment) <= floor) {
-            self.last_commit_let_go = oldest.entries[oldest.entries.len() - 1].commit;
-            if self.loose_segments > self.segments.len() {
-                self.loose_segments -= 1;
-                self.loose_events -= oldest.entries.len();
+            self.last_evicted_commit = oldest.entries[oldest.entries.len() - 1].commit;
+            if self.unmerged_segments > self.segments.len() {
+                self.unmerged_segments -= 1;
+                self.unmerged_events -= oldest.entries.len();
             }
         }
     }
@@ -142,6 +143,12 @@ mod tests {
         ring.resize(100);
         assert_eq!(replay(&ring, 2), None);
         assert_eq!(replay(&ring, 3), Some(vec![4, 5]));
+    }
+
+    #[test]
+    #[should_panic = "seq order"]
+    fn an_event_cannot_be_pushed_twice() {
+        Ring::new(Seq(1), 2).push(crate::testing::segment(0, "a"));
     }
 
     proptest! {

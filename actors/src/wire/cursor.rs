@@ -105,7 +105,7 @@ impl fmt::Display for Cursor {
     }
 }
 
-/// Where a client asks to resume: a whole [`Cursor`], or a bare seq.
+/// Where a client asks to resume: a whole [`Cursor`], or a bare seq, which has no epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Since {
     /// Absent for a bare seq.
@@ -138,7 +138,7 @@ impl FromStr for Since {
     }
 }
 
-/// Why a text is no position.
+/// Why a text is not a valid position.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidCursor {
     /// The part before the colon.

@@ -1,92 +1,69 @@
-//! The bounded way from publishers to the `FeedActor`.
+//! The bounded queue from publishers to the `FeedActor`.
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
+use crate::events::{InFlightCount, InFlightGuard};
 use crate::{Batch, Entry, Gap, Seq, Timestamp, Topic};
 
-/// Events that may be on their way to the relays.
-const CAPACITY: usize = 65_536;
-/// A batch counts as no more than this, so that one huge transaction leaves room for the next.
-const HEAVIEST_BATCH: usize = 1024;
+/// A batch counts as no more events than this, so that one huge transaction leaves room for the
+/// next.
+const MOST_COUNTED_PER_BATCH: usize = 1024;
 
-pub(crate) struct Inbox<T: Topic> {
+pub(super) struct Inbox<T: Topic> {
+    /// Locked because publishers on any thread add to it.
     queue: Mutex<Queue<T>>,
-    load: Arc<Load>,
+    in_flight: Arc<InFlightCount>,
 }
 
 struct Queue<T: Topic> {
     batches: Vec<Batch<T>>,
-    weight: usize,
-    /// What was dropped since the last batch.
+    /// What `batches` have added to the in-flight count.
+    counted: usize,
+    /// The events that were dropped since the last batch.
     loss: Option<Loss<T>>,
 }
 
 struct Loss<T: Topic> {
     after: Seq,
     through: Seq,
+    /// The latest dropped event that voided ids, which subscribers must get all the same.
     last_void: Option<Entry<T::Event>>,
-}
-
-#[derive(Default)]
-struct Load {
-    in_flight: AtomicUsize,
-    lightened: Notify,
-}
-
-/// Keeps taken batches counted until the slowest relay has been through them.
-pub(crate) struct InFlight {
-    load: Arc<Load>,
-    weight: usize,
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        if self.load.in_flight.fetch_sub(self.weight, Ordering::AcqRel) >= CAPACITY {
-            self.load.lightened.notify_waiters();
-        }
-    }
 }
 
 /// Whether the `FeedActor` must be told that the inbox is no longer empty.
 #[must_use]
-pub(crate) struct NeedsWake(pub bool);
+pub(super) struct NeedsWake(pub bool);
 
 impl<T: Topic> Inbox<T> {
     pub fn new() -> Self {
-        let queue = Queue { batches: Vec::new(), weight: 0, loss: None };
-        Self { queue: Mutex::new(queue), load: Arc::default() }
+        let queue = Queue { batches: Vec::new(), counted: 0, loss: None };
+        Self { queue: Mutex::new(queue), in_flight: Arc::default() }
     }
 
     pub fn is_full(&self) -> bool {
-        self.load.in_flight.load(Ordering::Acquire) >= CAPACITY
+        self.in_flight.is_full()
     }
 
     pub async fn room(&self) {
-        while self.is_full() {
-            let lightened = self.load.lightened.notified();
-            if self.is_full() {
-                lightened.await;
-            }
-        }
+        self.in_flight.room().await;
     }
 
     pub fn push(&self, batch: Batch<T>) -> NeedsWake {
-        let weight = batch.len().min(HEAVIEST_BATCH);
-        self.load.in_flight.fetch_add(weight, Ordering::AcqRel);
+        let counted = batch.len().min(MOST_COUNTED_PER_BATCH);
+        self.in_flight.add(counted);
         let mut queue = self.queue.lock();
         queue.announce_loss();
         let was_empty = queue.batches.is_empty();
-        queue.weight += weight;
+        queue.counted += counted;
         queue.batches.push(batch);
         NeedsWake(was_empty)
     }
 
-    /// Notes that the batch is lost. It takes no room, however many follow.
+    /// Notes that the batch was dropped. Batches dropped in a row share one note,
+    /// so they take no room.
     pub fn skip(&self, batch: &Batch<T>) -> NeedsWake {
         let mut queue = self.queue.lock();
         let is_first = queue.loss.is_none();
@@ -97,18 +74,20 @@ impl<T: Topic> Inbox<T> {
         NeedsWake(is_first)
     }
 
-    pub fn take(&self) -> Option<(Vec<Batch<T>>, InFlight)> {
+    /// Takes all batches. They count as in flight until the guard is dropped.
+    pub fn take(&self) -> Option<(Vec<Batch<T>>, InFlightGuard)> {
         let mut queue = self.queue.lock();
         queue.announce_loss();
         if queue.batches.is_empty() {
             return None;
         }
-        let in_flight = InFlight { load: self.load.clone(), weight: mem::take(&mut queue.weight) };
+        let in_flight = self.in_flight.guard(mem::take(&mut queue.counted));
         Some((mem::take(&mut queue.batches), in_flight))
     }
 }
 
 impl<T: Topic> Queue<T> {
+    /// Queues an overflow resync in place of the dropped events.
     fn announce_loss(&mut self) {
         let (Some(loss), Some(resync)) = (self.loss.take(), T::RESYNC) else { return };
         let mut batch = Batch::after(loss.after);

@@ -6,7 +6,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{status} {title}")]
 pub struct Closing {
-    /// What clients tell the reasons apart by.
+    /// A fixed text, by which clients tell the reasons apart.
     pub title: &'static str,
     /// The HTTP status that goes with it.
     pub status: u16,
@@ -23,7 +23,7 @@ impl Closing {
         "Subscriber limit reached",
         "The feed has as many subscribers as MaxSubscribers allows. Try again later.",
     );
-    /// What the feed was about is gone.
+    /// The feed's namespace was dropped or renamed.
     pub const DROPPED: Self =
         Self::unavailable("Namespace dropped", "The namespace was dropped or renamed.");
     /// The process is stopping.

@@ -1,0 +1,6 @@
+//! Matching events against filters, and putting them in the subscribers' mailboxes.
+
+mod groups;
+mod relay;
+
+pub(crate) use relay::spawn_relay;

@@ -1,0 +1,300 @@
+//! A relay serves one feed's subscribers on one thread.
+//!
+//! The `FeedActor` sends a relay each batch once, however many subscribers the thread has. A new
+//! subscriber comes through the same queue, so its replay ends exactly where its live events begin.
+//!
+//! The relay serves a few subscribers, lets the thread's other tasks run, takes in what was
+//! published meanwhile, and goes on. Each subscriber gets all that is new for it as one run. So
+//! many events share a write under load, and an event waits for nothing when the feed is quiet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::sync::mpsc;
+use tokio::task::yield_now;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
+
+use super::groups::{Groups, MemberId, Membership};
+use crate::events::{Continuity, Run, SEGMENT_EVENTS, Span};
+use crate::info::{FeedInfo, SubscriberId};
+use crate::messages::{
+    Mail, NewEvents, RelayAddress, RelayGuard, RelaySettings, SubscriberAddress, ToRelay,
+    ToSubscriber,
+};
+use crate::status::add;
+use crate::{Seq, Settings, Topic};
+
+/// How many subscribers are served before other tasks get a turn. Each turn that publishers get
+/// makes every later run longer, and a long run costs little more to write than a short one.
+const FEWEST_PER_TURN: usize = 4;
+const MOST_PER_TURN: usize = 32;
+/// One timer serves all subscribers, so it ticks several times in a keep-alive period.
+const TICKS_PER_KEEP_ALIVE: u64 = 10;
+
+/// Starts a relay on the current thread.
+pub(crate) fn spawn_relay<T: Topic>(feed: Arc<FeedInfo>) -> RelayGuard<T> {
+    let (sender, queue) = mpsc::unbounded_channel();
+    actix::spawn(Relay::new(feed).run(queue));
+    RelayGuard { address: RelayAddress(sender) }
+}
+
+/// A subscriber that this relay serves.
+struct Member<T: Topic> {
+    subscriber: SubscriberAddress<T>,
+    membership: Membership,
+    /// Every matching event up to here is in its mailbox.
+    through: Seq,
+    /// The last `id:` put in its mailbox, which will be its client's cursor.
+    last_id: Seq,
+    /// The tick in which it last got events or a keep-alive.
+    last_busy: u64,
+}
+
+struct Relay<T: Topic> {
+    feed: Arc<FeedInfo>,
+    settings: RelaySettings,
+    head: Seq,
+    members: HashMap<MemberId, Member<T>>,
+    by_subscriber: HashMap<SubscriberId, MemberId>,
+    groups: Groups<T>,
+    timer: Interval,
+    ticks: u64,
+    /// When the head reaches this seq, some member's cursor may be half a buffer behind.
+    next_marker_check: Seq,
+}
+
+impl<T: Topic> Relay<T> {
+    fn new(feed: Arc<FeedInfo>) -> Self {
+        let settings = RelaySettings::from(Settings::default());
+        Self {
+            feed,
+            settings,
+            head: Seq(0),
+            members: HashMap::default(),
+            by_subscriber: HashMap::default(),
+            groups: Groups::new(),
+            timer: timer(settings.keep_alive),
+            ticks: 0,
+            next_marker_check: Seq(0),
+        }
+    }
+
+    async fn run(mut self, mut queue: mpsc::UnboundedReceiver<ToRelay<T>>) {
+        let mut messages = Vec::new();
+        loop {
+            let due = self.groups.due_count();
+            let is_busy = due > 0;
+            tokio::select! {
+                biased;
+                _ = self.timer.tick() => self.keep_alive(),
+                _ = queue.recv_many(&mut messages, usize::MAX), if !is_busy => {}
+                () = yield_now(), if is_busy => {
+                    messages.extend((0..queue.len()).map_while(|_| queue.try_recv().ok()));
+                }
+            }
+            let head = self.head;
+            for message in messages.drain(..) {
+                match message {
+                    ToRelay::Publish(events) => self.take_in(&events).await,
+                    ToRelay::Attach { subscriber, replay, continuity, head } => {
+                        self.attach(subscriber, replay, continuity, head);
+                    }
+                    ToRelay::Configure(settings) => self.configure(settings),
+                    ToRelay::EndClosedStreams => self.end_closed_streams(),
+                    ToRelay::Detach(subscriber) => {
+                        if let Some(&id) = self.by_subscriber.get(&subscriber) {
+                            self.detach(id);
+                        }
+                    }
+                    ToRelay::Stop => return self.end_closed_streams(),
+                }
+            }
+            // If each new event is for a different subscriber, waiting makes no run longer. So
+            // the more subscribers the new events made due, the more are served in this turn.
+            let woken = self.groups.due_count().saturating_sub(due);
+            self.serve(woken.min(self.head.ahead_of(head)).clamp(FEWEST_PER_TURN, MOST_PER_TURN));
+            if T::MARKS_PROGRESS && self.head >= self.next_marker_check {
+                self.refresh_stale_cursors();
+            }
+        }
+    }
+
+    async fn take_in(&mut self, events: &NewEvents<T>) {
+        let mut events_this_turn = 0;
+        for segment in &events.segments {
+            if events_this_turn >= SEGMENT_EVENTS {
+                events_this_turn = 0;
+                yield_now().await;
+            }
+            self.groups.offer(segment);
+            events_this_turn += segment.entries.len();
+        }
+        self.advance_head(events.head);
+    }
+
+    fn advance_head(&mut self, head: Seq) {
+        assert!(head >= self.head, "a relay gets events and replays in seq order");
+        self.head = head;
+    }
+
+    fn attach(
+        &mut self,
+        subscriber: SubscriberAddress<T>,
+        replay: Vec<Span<T>>,
+        continuity: Continuity,
+        head: Seq,
+    ) {
+        self.advance_head(head);
+        // The subscription may be gone already, and then no `Detach` will follow.
+        if !subscriber.actor.connected() {
+            return;
+        }
+        let info = subscriber.info.clone();
+        let replay =
+            Run::new(Span::matching(replay, &*info.filter), head).with_continuity(continuity);
+        add(&self.feed.counters.deliveries, replay.events);
+        // The lock is held over both steps, so that the status counts the replay exactly once.
+        let mut progress = info.progress.lock();
+        progress.unsynced_at = None;
+        subscriber.mailbox.post(Mail::Events(replay));
+        drop(progress);
+        if info.closing().is_some() {
+            // The address is dropped here, which ends the stream after its replay.
+            return;
+        }
+        subscriber.mailbox.post(Mail::CaughtUp);
+        subscriber.actor.do_send(ToSubscriber::Attached);
+        let membership = self.groups.join(&info.filter);
+        let member =
+            Member { subscriber, membership, through: head, last_id: head, last_busy: self.ticks };
+        self.members.insert(membership.member, member);
+        self.by_subscriber.insert(info.id, membership.member);
+        self.next_marker_check = self.next_marker_check.min(head.plus(self.half_buffer()));
+    }
+
+    fn detach(&mut self, id: MemberId) -> Option<Member<T>> {
+        let member = self.members.remove(&id)?;
+        self.by_subscriber.remove(&member.subscriber.info.id);
+        self.groups.leave(member.membership, |id| self.members.contains_key(&id));
+        Some(member)
+    }
+
+    fn configure(&mut self, settings: RelaySettings) {
+        if settings.keep_alive != self.settings.keep_alive {
+            self.timer = timer(settings.keep_alive);
+        }
+        self.settings = settings;
+        self.next_marker_check = Seq(0);
+    }
+
+    fn serve(&mut self, subscribers: usize) {
+        let (mut deliveries, half_buffer) = (0, self.half_buffer());
+        for _ in 0..subscribers {
+            let Some(id) = self.groups.next_due() else { break };
+            let Some(member) = self.members.get_mut(&id) else { continue };
+            let run = self.groups.take_run(&mut member.membership, self.head, self.feed.epoch);
+            let (events, last) = (run.events, run.last);
+            if member.subscriber.mailbox.deliver(run, self.settings.mailbox_capacity).is_err() {
+                self.overflow(id);
+                continue;
+            }
+            deliveries += events;
+            (member.through, member.last_id, member.last_busy) = (self.head, last, self.ticks);
+            if T::MARKS_PROGRESS && self.head.ahead_of(member.last_id) >= half_buffer {
+                member.send_marker(self.head, &self.groups);
+            }
+            self.next_marker_check = self.next_marker_check.min(member.last_id.plus(half_buffer));
+        }
+        add(&self.feed.counters.deliveries, deliveries);
+    }
+
+    /// Lets go of a member whose mailbox refused a run. It joins again when its client reads.
+    fn overflow(&mut self, id: MemberId) {
+        let Some(Member { subscriber, through: after, .. }) = self.detach(id) else { return };
+        let mut progress = subscriber.info.progress.lock();
+        progress.overflows += 1;
+        progress.unsynced_at = Some(after);
+        drop(progress);
+        tracing::warn!(
+            feed = ?self.feed.name,
+            subscriber = subscriber.info.id,
+            label = subscriber.info.label,
+            queued = subscriber.mailbox.queued_events(),
+            "a subscriber overflowed its queue"
+        );
+        subscriber.hand_back(|address| ToSubscriber::MailboxOverflowed { address, after });
+    }
+
+    fn end_closed_streams(&mut self) {
+        self.serve(usize::MAX);
+        let is_closing = |member: &Member<T>| member.subscriber.info.closing().is_some();
+        let closing: Vec<_> = self
+            .members
+            .iter()
+            .filter(|(_, member)| is_closing(member))
+            .map(|(id, _)| *id)
+            .collect();
+        for id in closing {
+            if let Some(member) = self.detach(id) {
+                // An empty run moves the stream's last position marker up to the head.
+                member.subscriber.mailbox.post(Mail::Events(Run::new([], self.head)));
+            }
+        }
+    }
+
+    fn keep_alive(&mut self) {
+        self.ticks += 1;
+        for member in self.members.values_mut() {
+            if self.ticks - member.last_busy < TICKS_PER_KEEP_ALIVE {
+                continue;
+            }
+            member.last_busy = self.ticks;
+            member.subscriber.mailbox.post(Mail::Heartbeat);
+            if T::MARKS_PROGRESS && member.last_id < self.head {
+                member.send_marker(self.head, &self.groups);
+            }
+        }
+    }
+
+    /// Sends a marker to members whose cursors are half a buffer old. Without it, a client whose
+    /// filter rarely matches would reconnect with a cursor that has left the buffer.
+    ///
+    /// Members that are nearly as far behind get one too, so this runs at most 32 times while the
+    /// buffer turns over once.
+    fn refresh_stale_cursors(&mut self) {
+        let half_buffer = self.half_buffer();
+        let nearly_half = half_buffer - half_buffer / 16;
+        let mut stalest = self.head;
+        for member in self.members.values_mut() {
+            // A member that is due gets no marker here. `serve` looks at it again.
+            if self.head.ahead_of(member.last_id) >= nearly_half {
+                member.send_marker(self.head, &self.groups);
+            } else {
+                stalest = stalest.min(member.last_id);
+            }
+        }
+        self.next_marker_check = stalest.plus(half_buffer);
+    }
+
+    fn half_buffer(&self) -> usize {
+        self.settings.buffer_size.div_ceil(2)
+    }
+}
+
+impl<T: Topic> Member<T> {
+    /// Moves the client's cursor to the head, unless that would pass events that it has yet to get.
+    fn send_marker(&mut self, head: Seq, groups: &Groups<T>) {
+        if !groups.is_due(self.membership) {
+            (self.through, self.last_id) = (head, head);
+            self.subscriber.mailbox.post(Mail::Marker(head));
+        }
+    }
+}
+
+fn timer(keep_alive: Duration) -> Interval {
+    let period = (keep_alive / TICKS_PER_KEEP_ALIVE as u32).max(Duration::from_millis(1));
+    let mut timer = interval_at(Instant::now() + period, period);
+    timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    timer
+}

@@ -1,0 +1,10 @@
+//! The publishing side: the [`Feed`] handle, and the `FeedActor` behind it.
+
+mod actor;
+mod buffer;
+mod handle;
+mod handlers;
+mod inbox;
+mod ring;
+
+pub use handle::Feed;

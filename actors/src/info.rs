@@ -1,0 +1,73 @@
+//! The facts about a feed and about a subscriber that all the actors share.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::{Closing, Counters, Epoch, Seq, Topic};
+
+/// Shared by a feed's handles, its `FeedActor`, its relays and its subscriptions.
+pub(crate) struct FeedInfo {
+    pub name: String,
+    /// A copy of the `FeedActor`'s epoch, which never changes while the feed runs.
+    pub epoch: Epoch,
+    pub counters: Arc<Counters>,
+    closed: OnceLock<Closing>,
+    last_subscriber_id: AtomicU64,
+}
+
+impl FeedInfo {
+    pub fn new(name: String, epoch: Epoch, counters: Arc<Counters>) -> Self {
+        Self { name, epoch, counters, closed: OnceLock::new(), last_subscriber_id: 0.into() }
+    }
+
+    /// Marks the feed as closed. The first reason given stands, and is returned.
+    pub fn close(&self, closing: Closing) -> Closing {
+        *self.closed.get_or_init(|| closing)
+    }
+
+    pub fn closed(&self) -> Option<Closing> {
+        self.closed.get().copied()
+    }
+
+    pub fn new_subscriber_id(&self) -> SubscriberId {
+        self.last_subscriber_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+}
+
+/// Unique in a feed. A newer subscriber has a higher id.
+pub(crate) type SubscriberId = u64;
+
+/// Shared by a subscription, its relay and the `FeedActor`.
+pub(crate) struct SubscriberInfo<T: Topic> {
+    pub id: SubscriberId,
+    pub label: Option<String>,
+    pub filter: Arc<T::Filter>,
+    /// Locked because the `FeedActor` reads it for the status, perhaps on another thread.
+    pub progress: Mutex<Progress>,
+    closing: OnceLock<Closing>,
+}
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// Set while no relay serves the subscriber: events after this seq aren't in its mailbox.
+    pub unsynced_at: Option<Seq>,
+    pub overflows: u64,
+}
+
+impl<T: Topic> SubscriberInfo<T> {
+    pub fn new(id: SubscriberId, filter: T::Filter, label: Option<String>) -> Self {
+        let filter = Arc::new(filter);
+        Self { id, label, filter, progress: Mutex::default(), closing: OnceLock::new() }
+    }
+
+    /// Marks the stream as one to end. The subscriber is told the first reason given.
+    pub fn close(&self, closing: Closing) {
+        let _ = self.closing.set(closing);
+    }
+
+    pub fn closing(&self) -> Option<Closing> {
+        self.closing.get().copied()
+    }
+}

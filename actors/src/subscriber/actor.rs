@@ -1,0 +1,171 @@
+//! The actor behind one connection, and its states.
+
+use std::future::poll_fn;
+use std::mem;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
+
+use super::mailbox::Mailbox;
+use crate::events::{Continuity, Run, Span};
+use crate::info::SubscriberInfo;
+use crate::messages::{
+    FeedAddress, Join, LogReplay, Mail, MailboxSender, RelayAddress, ResumePoint,
+    SubscriberAddress, ToSubscriber,
+};
+use crate::{Gap, LogError, Seq, Topic};
+
+/// There is one for each connection. It runs only while its `Subscription` is polled.
+pub(super) struct SubscriberActor<T: Topic> {
+    state: State<T>,
+    /// When this overflows, the client gets `resync(overflow)`.
+    mailbox: Arc<Mailbox<T>>,
+    info: Arc<SubscriberInfo<T>>,
+    feed: Arc<FeedAddress<T>>,
+    relay: RelayAddress<T>,
+    /// While it reads the log: when the client was last sent anything.
+    silent_since: Option<Instant>,
+}
+
+/// Who serves the subscriber, which is whoever holds its [`SubscriberAddress`].
+///
+/// ```text
+///    ┌─▶ Joining ── Attached ─▶ Synced ── MailboxOverflowed ─▶ Unsynced ─┐
+///    │      └────── ReadLog ──▶ ReadingLog ── a page is read ─────▲      │
+///    └─────────────────────── the mailbox is empty ──────────────────────┘
+/// ```
+enum State<T: Topic> {
+    /// The `FeedActor` is deciding how the subscriber catches up.
+    Joining,
+    /// A relay puts new events in the mailbox as they are published.
+    Synced,
+    /// The subscriber is fetching a page of the log.
+    ReadingLog,
+    /// Nobody serves the subscriber until its client has read all that is in the mailbox.
+    Unsynced { address: SubscriberAddress<T>, resume_at: ResumePoint },
+    /// The log couldn't be read, and the stream is ending.
+    Failed,
+}
+
+impl<T: Topic> Actor for SubscriberActor<T> {
+    type Context = Context<Self>;
+}
+
+impl<T: Topic> Handler<ToSubscriber<T>> for SubscriberActor<T> {
+    type Result = ();
+
+    fn handle(&mut self, message: ToSubscriber<T>, context: &mut Context<Self>) {
+        match (&self.state, message) {
+            (State::Joining, ToSubscriber::Attached) => self.state = State::Synced,
+            (State::Joining, ToSubscriber::ReadLog { address, replay }) => {
+                self.read_log(address, replay, context);
+            }
+            (State::Synced, ToSubscriber::MailboxOverflowed { address, after }) => {
+                let resume_at = match T::RESYNC {
+                    Some(_) => ResumePoint::SkipAfter(after, Gap::Overflow),
+                    None => ResumePoint::After(after),
+                };
+                self.rejoin_when_drained(address, resume_at, context);
+            }
+            _ => unreachable!("only the holder of a subscriber's address sends it messages"),
+        }
+    }
+}
+
+impl<T: Topic> SubscriberActor<T> {
+    pub fn new(
+        mailbox: Arc<Mailbox<T>>,
+        info: Arc<SubscriberInfo<T>>,
+        feed: Arc<FeedAddress<T>>,
+        relay: RelayAddress<T>,
+    ) -> Self {
+        Self { state: State::Joining, mailbox, info, feed, relay, silent_since: None }
+    }
+
+    /// Joins the feed again once the mailbox is empty. Waiting lets one resync cover all that the
+    /// client misses while it is stalled, and keeps the log from being read ahead of the client.
+    fn rejoin_when_drained(
+        &mut self,
+        address: SubscriberAddress<T>,
+        resume_at: ResumePoint,
+        context: &mut Context<Self>,
+    ) {
+        self.state = State::Unsynced { address, resume_at };
+        let mailbox = self.mailbox.clone();
+        // No waker is needed: the subscription polls this actor whenever the mailbox empties.
+        let drained =
+            poll_fn(move |_| if mailbox.is_empty() { Poll::Ready(()) } else { Poll::Pending });
+        context.wait(drained.into_actor(self).map(|(), actor, _| actor.rejoin()));
+    }
+
+    fn rejoin(&mut self) {
+        let State::Unsynced { address, resume_at } = mem::replace(&mut self.state, State::Joining)
+        else {
+            unreachable!("only an unsynced subscriber joins again")
+        };
+        self.feed.join.do_send(Join { subscriber: address, resume_at, relay: self.relay.clone() });
+    }
+
+    fn read_log(
+        &mut self,
+        address: SubscriberAddress<T>,
+        replay: LogReplay<T>,
+        context: &mut Context<Self>,
+    ) {
+        self.state = State::ReadingLog;
+        let (after, keep_alive) = (replay.missing.start, replay.keep_alive);
+        self.info.progress.lock().unsynced_at = Some(after);
+        let page = read_page(replay, self.info.filter.clone());
+        context.wait(page.into_actor(self).map(move |page, actor, context| {
+            let resume_at = match page {
+                Ok(Some(run)) => ResumePoint::After(actor.queue_page(run, keep_alive)),
+                Ok(None) => ResumePoint::SkipAfter(after, Gap::OutOfRange),
+                Err(error) => {
+                    tracing::error!(%error, "a subscriber's replay could not read the log");
+                    // The address is dropped here, which ends the stream.
+                    actor.state = State::Failed;
+                    return;
+                }
+            };
+            actor.rejoin_when_drained(address, resume_at, context);
+        }));
+    }
+
+    /// Puts a page of the log in the mailbox, and returns where the page ends.
+    fn queue_page(&mut self, run: Run<T>, keep_alive: Duration) -> Seq {
+        let (through, is_empty) = (run.through, run.events == 0);
+        let mut progress = self.info.progress.lock();
+        progress.unsynced_at = Some(through);
+        self.mailbox.post(Mail::Events(run));
+        drop(progress);
+
+        // A filter may match nothing in many pages, and no relay sends keep-alives meanwhile.
+        let since = self.silent_since.take().filter(|_| is_empty).unwrap_or_else(Instant::now);
+        if since.elapsed() < keep_alive {
+            self.silent_since = Some(since);
+        } else {
+            self.mailbox.post(Mail::Heartbeat);
+            if T::MARKS_PROGRESS {
+                self.mailbox.post(Mail::Marker(through));
+            }
+        }
+        through
+    }
+}
+
+/// The matching events of the log's next page, or `None` if they are no longer stored.
+async fn read_page<T: Topic>(
+    LogReplay { log, missing, needs_commit, .. }: LogReplay<T>,
+    filter: Arc<T::Filter>,
+) -> Result<Option<Run<T>>, LogError> {
+    // Only the cursor's own event tells where its transaction ends, so it is read once more.
+    let after = missing.start.minus(usize::from(needs_commit));
+    let Some(mut page) = log.read(after, missing.end, &filter).await? else { return Ok(None) };
+    let seen = page.entries.extract_if(.., |entry| entry.seq <= missing.start).next();
+    let continuity =
+        seen.map_or(Continuity::Unbroken, |seen| Continuity::InTransaction(seen.commit));
+    let spans = Span::matching(Span::of(page.entries), &*filter);
+    Ok(Some(Run::new(spans, page.through).with_continuity(continuity)))
+}
