@@ -7,10 +7,10 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use crate::audit;
 use crate::namespaces::catalog;
 use crate::storage::LogId;
 use crate::storage::{self, Lineage, Result, Seen, StorageError, Store};
+use crate::{access, audit};
 
 /// `seen` is given by a node that was running before the database restarted.
 pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
@@ -40,6 +40,10 @@ pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     let heads = held.heads().await?.into_values().map(|head| head.point.seq);
     let highest = heads.chain([held.audit_head().await?, held.watermark().await?]).max();
     let watermark = watermark(highest.unwrap_or_default(), copied_at, Timestamp::now());
+    if copied_at.is_some() {
+        // A backup lacks the sign-outs that came after it, so all sessions end.
+        statements.push(storage::delete(access::SESSION_SECRET_KEY));
+    }
     statements.push(storage::set_watermark(watermark));
     statements.extend(catalog::new_epochs(held, Some(watermark)).await?);
     statements.extend(audit::go_on_from(held, watermark, lineage != Lineage::Rewound).await?);

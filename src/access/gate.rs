@@ -22,6 +22,8 @@ use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::{self, Store};
 
+/// Where the key that signs session cookies is stored.
+pub const SESSION_SECRET_KEY: &str = "session_secret";
 /// How often `JwksUrl` is fetched. A key that its issuer withdraws is trusted for up to this long.
 const JWKS_PERIOD: Duration = Duration::from_secs(30);
 /// The least time between fetches, since anyone can cause one with a token of an unknown key.
@@ -51,7 +53,7 @@ impl Gate {
         let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
         Ok(Self {
             policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
-            cookies: Cookies::new(&store.constant("session_secret", secret).await?),
+            cookies: Cookies::new(&store.constant(SESSION_SECRET_KEY, secret).await?),
             sign_outs: SignOuts::open(store).await?,
             fetching_keys: Refresh::default(),
             next_fetch: Instant::now().into(),

@@ -13,5 +13,5 @@ mod token;
 
 pub use browser::Visit;
 pub use caller::{Caller, Need};
-pub use gate::{Gate, Presented};
+pub use gate::{Gate, Presented, SESSION_SECRET_KEY};
 pub use policy::Policy;

@@ -9,11 +9,12 @@ use serde_json::value::RawValue;
 
 use super::log::after_commit;
 use super::{Appended, AuditLog};
+use crate::json::Decimal;
 use crate::offload::{offload_if, uncancelled};
 use crate::problem::{Problem, Result};
 use crate::storage::LogId;
 use crate::storage::audit::NewRow;
-use crate::storage::{self, Lease};
+use crate::storage::{self, Lease, queue_for};
 
 /// How many events are looked up and compared at a time.
 const CHUNK_EVENTS: usize = 256;
@@ -26,7 +27,7 @@ impl AuditLog {
         let log = self.clone();
         uncancelled("append", async move {
             let rows = Arc::new(offload_if(is_much(&rows), || without_repeats(rows)).await?);
-            let _claim = log.ids_in_use.claim(&rows).await;
+            let _claim = queue_for(log.ids_in_use.claim(&rows)).await?;
             let appended =
                 log.store.settle_by_repeating(async || log.try_once(&rows).await).await??;
             Ok(log.deliver(appended).await.map_err(after_commit)?)
@@ -112,7 +113,7 @@ fn check_same(row: &NewRow, known_body: &str) -> Result<()> {
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
-/// The order of keys and the escaping of texts don't matter. Numbers must have the same digits.
+/// The order of keys, the escaping of texts and the spelling of numbers don't matter.
 fn is_same_json(a: &RawValue, b: &RawValue) -> bool {
     fn both<'a, T: serde::Deserialize<'a>>(a: &'a str, b: &'a str) -> Option<(T, T)> {
         serde_json::from_str(a).ok().zip(serde_json::from_str(b).ok())
@@ -124,6 +125,8 @@ fn is_same_json(a: &RawValue, b: &RawValue) -> bool {
         a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_same_json(a, b))
     } else if let Some((a, b)) = both::<Vec<&RawValue>>(a, b) {
         a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same_json(a, b))
+    } else if let Some((a, b)) = Decimal::parse(a).zip(Decimal::parse(b)) {
+        a == b
     } else {
         both::<String>(a, b).is_some_and(|(a, b)| a == b)
     }

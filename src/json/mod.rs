@@ -1,11 +1,13 @@
 //! Strict reading of JSON input, within the limits.
 
+mod decimal;
 mod value;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+pub use decimal::Decimal;
 use graphfeed_actors::graph::Text;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};

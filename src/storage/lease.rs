@@ -20,7 +20,7 @@ use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 /// How long a writer tries to learn what became of a commit.
 const SETTLING: Duration = Duration::from_secs(5);
 const SETTLING_PAUSE: Duration = Duration::from_millis(100);
-const QUEUE_DEADLINE: Duration = Duration::from_secs(15);
+const QUEUE_DEADLINE: Duration = Duration::from_secs(30);
 
 pub struct Lease {
     store: Store,
@@ -28,6 +28,16 @@ pub struct Lease {
     _place_in_queue: Option<OwnedMutexGuard<()>>,
     /// Where other nodes had left the log when the lock was taken.
     pub shared_head: SharedHead,
+}
+
+/// Waits in a queue of this node whose head may be waiting for a row lock. Without the deadline,
+/// each in the queue would wait for the lock timeouts of all before it.
+pub async fn queue_for<T>(place: impl Future<Output = T>) -> Result<T> {
+    let too_long = |_| {
+        let seconds = QUEUE_DEADLINE.as_secs();
+        StorageError::Unavailable(format!("earlier writes have held a lock for over {seconds} s"))
+    };
+    tokio::time::timeout(QUEUE_DEADLINE, place).await.map_err(too_long)
 }
 
 impl Store {
@@ -61,9 +71,7 @@ impl Store {
             shared_head: SharedHead::NotShared,
         };
         if let Some(queue) = queue {
-            let waited = tokio::time::timeout(QUEUE_DEADLINE, queue.clone().lock_owned()).await;
-            let too_long = |_| StorageError::Unavailable("PostgreSQL: a lock stays taken".into());
-            lease._place_in_queue = Some(waited.map_err(too_long)?);
+            lease._place_in_queue = Some(queue_for(queue.clone().lock_owned()).await?);
         }
         let begun = self.database().begin(rows, logs::select_head(log)).await?;
         if let Some((transaction, mut rows)) = begun {

@@ -8,6 +8,8 @@ use super::{Result, Row, Statement, Store, delete, put, statement};
 
 /// Set in a backup until it is first served. Its value is the time at which it was made.
 const BACKUP_KEY: &str = "backup";
+/// When the PostgreSQL server had started that a node last opened the data on.
+const STARTED_KEY: &str = "postgres_started";
 const WATERMARK_KEY: &str = "watermark";
 
 /// A dump, an upgrade or a template leads to another place or database. A promoted standby and a
@@ -16,7 +18,7 @@ const WHEREABOUTS: &str = "
     SELECT system_identifier || '/' || 'meta'::regclass::oid,
         (SELECT oid::text FROM pg_database WHERE datname = current_database()),
         substr(pg_walfile_name(pg_current_wal_lsn()), 1, 8),
-        to_regclass('uninterrupted')::text
+        extract(epoch FROM pg_postmaster_start_time())::text, to_regclass('uninterrupted')::text
     FROM pg_control_system()";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,9 +67,11 @@ impl Store {
 
     async fn lineage_in_postgres(&self, seen: Option<&Seen>) -> Result<(Lineage, Vec<Statement>)> {
         let read = |row: &mut Row| {
-            Ok(([row.take::<String>()?, row.take()?, row.take()?], row.take::<Option<String>>()?))
+            let whereabouts = [row.take::<String>()?, row.take()?, row.take()?];
+            Ok((whereabouts, row.take::<String>()?, row.take::<Option<String>>()?))
         };
-        let (whereabouts, table) = self.query(statement!(WHEREABOUTS), read).await?.remove(0);
+        let (whereabouts, started, table) =
+            self.query(statement!(WHEREABOUTS), read).await?.remove(0);
         let mut statements = Vec::new();
 
         // PostgreSQL empties an unlogged table after a crash, and leaves it out of a base backup.
@@ -79,10 +83,15 @@ impl Store {
         } else if was_interrupted {
             statements.push(statement!("INSERT INTO uninterrupted VALUES (true)"));
         }
-        // A node that was running can tell a harmless crash from a restore. One that starts can't.
+        // If only one backend crashed, the same server is still running on the same files. After any
+        // other crash, nobody can tell its files from an earlier snapshot of them. Even a node that
+        // kept running can't, as it may have missed another node's last commits.
+        let has_restarted = self.get(STARTED_KEY).await?.as_ref() != Some(&started);
+        statements.extend(has_restarted.then(|| put(STARTED_KEY, started)));
         let may_have_lost_commits = match seen {
+            _ if was_interrupted && has_restarted => true,
             Some(seen) => self.lacks(seen).await?,
-            None => was_interrupted,
+            None => false,
         };
 
         let mut moves = [None; 3];

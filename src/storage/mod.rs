@@ -27,7 +27,7 @@ mod transfer;
 use database::{Database, Row, statement};
 pub use database::{Result, Statement, StorageError};
 pub use encoding::{decode, encode};
-pub use lease::Lease;
+pub use lease::{Lease, queue_for};
 pub use lineage::{Lineage, Seen, set_watermark};
 pub use log_id::LogId;
 pub use meta::{delete, put};

@@ -307,7 +307,7 @@ fn a_known_id_with_other_content_is_a_conflict_and_nothing_is_stored() {
         format!(r#"[{{"event_type":"e","log_id":"log_{:032x}","details":{details}}}]"#, 1)
     };
     let first = post(&with_details(r#"{"a":"\u00e9","b":[10000000000000000000001]}"#)).expect(201);
-    let retry = post(&with_details(r#"{"b": [10000000000000000000001], "a": "é"}"#)).expect(201);
+    let retry = post(&with_details(r#"{"b": [10000000000000000000001.0], "a": "é"}"#)).expect(201);
     assert_eq!(first.json(), retry.json());
     post(&with_details(r#"{"a":"é","b":[10000000000000000000002]}"#)).refused(
         409,

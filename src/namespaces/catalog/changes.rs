@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::Semaphore;
 
 use super::epochs::Epochs;
@@ -12,7 +13,7 @@ use crate::audit::Lanes;
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::storage::catalog::Edit;
-use crate::storage::{Lease, LogId, StorageError};
+use crate::storage::{Lease, LogId, StorageError, queue_for};
 
 /// In a cluster each holds a connection while it waits for its locks.
 const CHANGES_AT_ONCE: usize = 4;
@@ -109,11 +110,11 @@ impl Catalog {
             let (store, registry) = (&catalog.services.store, &catalog.registry);
             // The turn comes first, so that waiting out an import holds up no other change.
             let subject = subject.map(|name| registry.existing(&name)).transpose()?;
-            let _turn = match &subject {
-                Some(namespace) => Some(namespace.journal.turn().await),
-                None => None,
-            };
-            let _turn_to_change = catalog.turns_to_change.acquire().await;
+            let _turns = queue_for(async {
+                let turn = OptionFuture::from(subject.as_ref().map(|it| it.journal.turn())).await;
+                (turn, catalog.turns_to_change.acquire().await)
+            })
+            .await?;
             let log = subject.as_ref().map_or(LogId::CATALOG, |namespace| namespace.journal.id);
             let mut lease = store.lease(log).await?;
             lease.extend_to_catalog().await?;

@@ -51,7 +51,10 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
         budget = Some(transaction.budget).filter(|budget| !budget.is_spent())?;
         if succeeded && !transaction.steps.is_empty() {
             let Transaction { graph, steps, .. } = transaction;
-            auditing::add(&steps, definition, write.terms().credential.as_ref(), &mut audit);
+            // A skip of seqs changes nothing that the audit log records.
+            if write.terms().lowest_after == Seq(0) {
+                auditing::add(&steps, definition, write.terms().credential.as_ref(), &mut audit);
+            }
             resyncs.extend(steps.iter().filter_map(|step| match step.mutation {
                 Mutation::Announce(Change::Resync(reason)) => Some(reason),
                 _ => None,

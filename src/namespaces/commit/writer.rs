@@ -17,7 +17,7 @@ use crate::namespaces::catalog::Namespace;
 use crate::namespaces::journal::{RoomToWrite, Summary};
 use crate::offload::{drop_elsewhere, offload};
 use crate::problem::{Problem, Result};
-use crate::storage::Lease;
+use crate::storage::{Lease, queue_for};
 
 /// A server has one, for all its namespaces.
 pub struct Writer {
@@ -120,7 +120,7 @@ impl Writer {
             match namespace.journal.room_for_large_write().filter(|_| room.is_none()) {
                 Some(wait) => {
                     drop(lease);
-                    room = Some(wait.await);
+                    room = Some(queue_for(wait).await?);
                 }
                 None => return Ok((lease, draft_elsewhere(basis, writes).await, room)),
             }

@@ -108,8 +108,11 @@ fn the_order_holds_while_nodes_redis_and_postgresql_are_killed() {
 
         let [graph, audit] =
             [graph, audit].map(|readers| readers.map(|reader| reader.join().unwrap()));
+        assert_eq!(seqs(&graph[0]), Vec::from_iter(1..=graph[0].len() as u64));
+        // Audit seqs jump after a crash, which can't be told from a restored disk snapshot.
+        assert_eq!(audit[0].len(), graph[0].len());
+        assert!(seqs(&audit[0]).is_sorted_by(|earlier, later| earlier < later));
         for seen in [&graph, &audit] {
-            assert_eq!(seqs(&seen[0]), Vec::from_iter(1..=graph[0].len() as u64));
             assert!(seen[1] == seen[0] && seen[2] == seen[0]);
         }
         let labels: HashSet<_> = graph[0].iter().map(|event| &event["label"]).collect();

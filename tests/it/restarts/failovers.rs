@@ -84,6 +84,38 @@ fn a_promoted_standby_or_a_base_backup_that_lacks_commits_is_noticed() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_node_that_never_saw_the_lost_commits_notices_a_base_backup_too() {
+    let primary = Postgres::start();
+    let database = new_database(&primary.url());
+    let (mut writer, sleeper) = (node(&database), node(&database));
+    let (cursors, mut copy) = write_around(&writer, || {
+        let copy = primary.base_backup(&[]);
+        sleeper.signal("STOP");
+        copy
+    });
+    writer.kill();
+    replace(&primary, &mut copy, false);
+    sleeper.after_log("the database is open again", || sleeper.signal("CONT"));
+    assert_loss_is_announced(&sleeper, &cursors);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_crash_of_one_backend_is_not_taken_for_a_restore() {
+    let postgres = Postgres::start();
+    let database = new_database(&postgres.url());
+    let first = node(&database);
+    let cursor = first.vertices("v", 1);
+    let backend = "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'graphfeed'";
+    first.after_log("a connection to PostgreSQL broke", || {
+        run(std::process::Command::new("kill").args(["-KILL", &sql(&database, backend)]));
+    });
+    wait_until("it is ready again", || first.get("/readyz").status == 200);
+    assert_eq!(node(&database).cursor(), cursor);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_database_made_from_a_template_is_noticed() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());

@@ -105,3 +105,15 @@ fn a_backup_that_was_cut_short_is_not_served() {
     restored.resume();
     assert_eq!(restored.read("/vertex/count"), 50_000);
 }
+
+#[test]
+fn a_restore_revives_no_session() {
+    let mut server = Server::single("[Security]\nApiKey = \"k\"");
+    let session = server.header("Cookie", &crate::access::cookie_of(&server.key("k")));
+    run(server.command().args(["backup", "backup"]));
+    session.delete("/session").expect(204);
+    server.kill();
+    restore(&server);
+    server.resume();
+    session.get("/graph").expect(401);
+}
