@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use crate::events::Meter;
 use crate::{Closing, Counters, Epoch, Seq, Topic};
 
 /// Shared by a feed's handles, its `FeedActor`, its relays and its subscriptions.
@@ -13,13 +14,15 @@ pub(crate) struct FeedInfo {
     /// A copy of the `FeedActor`'s epoch, which never changes while the feed runs.
     pub epoch: Epoch,
     pub counters: Arc<Counters>,
+    /// A renamed feed keeps its meter, because it keeps its events.
+    pub meter: Arc<Meter>,
     closed: OnceLock<Closing>,
     last_subscriber_id: AtomicU64,
 }
 
 impl FeedInfo {
-    pub fn new(name: String, epoch: Epoch, counters: Arc<Counters>) -> Self {
-        Self { name, epoch, counters, closed: OnceLock::new(), last_subscriber_id: 0.into() }
+    pub fn new(name: String, epoch: Epoch, counters: Arc<Counters>, meter: Arc<Meter>) -> Self {
+        Self { name, epoch, counters, meter, closed: OnceLock::new(), last_subscriber_id: 0.into() }
     }
 
     /// Marks the feed as closed. The first reason given stands, and is returned.

@@ -13,6 +13,12 @@ pub trait Log<T: Topic>: Send + Sync {
     /// log serves no events.
     fn floor(&self, head: Seq) -> Option<Seq>;
 
+    /// Whether a cursor from an earlier epoch is replayed. If not, it gets the resync that it
+    /// would get without a log, and only bare seqs and cursors of the current epoch are served.
+    fn spans_epochs(&self) -> bool {
+        true
+    }
+
     /// Reads a page of bounded size, which starts after `after` and ends no later than `head`.
     /// Returns `None` if those events are no longer stored.
     ///

@@ -88,6 +88,13 @@ impl Message for Configure {
     type Result = ();
 }
 
+/// The feed is idle, so it frees its buffer and its spare capacity.
+pub(crate) struct ReleaseBuffer;
+
+impl Message for ReleaseBuffer {
+    type Result = ();
+}
+
 /// The feed was renamed. Its actor sends its state to the feed of the new name, and stops.
 pub(crate) struct HandOver<State>(pub oneshot::Sender<State>);
 
@@ -127,7 +134,7 @@ pub(crate) enum CatchUp<T: Topic> {
     /// It is sent these events, which reach to the head.
     FromBuffer { spans: Vec<Span<T>>, continuity: Continuity },
     /// It reads a page of the log, and then asks again.
-    FromLog { log: Arc<dyn Log<T>>, after: Seq, needs_commit: bool },
+    FromLog { log: Arc<dyn Log<T>>, after: Seq, continuity: Option<Continuity> },
     /// It skips to the head. The spans hold the resync event. If any skipped event voided ids,
     /// the latest such event comes before the resync.
     Resync { spans: Vec<Span<T>>, gap: Gap },
@@ -157,6 +164,7 @@ pub(crate) enum ToRelay<T: Topic> {
     Configure(RelaySettings),
     /// Ends the streams that are marked as closing, after the events published so far.
     EndClosedStreams,
+    FreeSpareCapacity,
     /// The feed is gone, or this thread's last subscriber is.
     Stop,
 }
@@ -237,8 +245,8 @@ pub(crate) struct LogReplay<T: Topic> {
     pub log: Arc<dyn Log<T>>,
     /// From the last event that the subscriber has, to the feed's head.
     pub missing: Range<Seq>,
-    /// The subscriber also gets the `commit` frame of the transaction that its cursor is in.
-    pub needs_commit: bool,
+    /// `None` if the log must tell where the transaction of the subscriber's cursor ends.
+    pub continuity: Option<Continuity>,
     pub keep_alive: Duration,
 }
 

@@ -35,6 +35,11 @@ impl Topic for Letters {
         out.number(seq.0);
     }
 
+    /// An `h` is heavy.
+    fn event_bytes(letter: &char) -> usize {
+        if *letter == 'h' { 60_000 } else { 0 }
+    }
+
     fn voids_ids(letter: &char) -> bool {
         *letter == '!'
     }
@@ -79,14 +84,21 @@ pub fn batch(after: u64, transactions: &str) -> Batch<Letters> {
     batch
 }
 
+pub fn segments(after: u64, transactions: &str) -> Vec<Arc<Segment<Letters>>> {
+    batch(after, transactions).into_segments(&Arc::default())
+}
+
 pub fn segment(after: u64, transactions: &str) -> Arc<Segment<Letters>> {
-    batch(after, transactions).into_segments().remove(0)
+    segments(after, transactions).remove(0)
 }
 
 pub fn run(after: u64, transactions: &str) -> Run<Letters> {
     let batch = batch(after, transactions);
     let head = batch.head();
-    Run::new(Vec::from_iter(batch.into_segments().into_iter().map(Span::whole)), head)
+    Run::new(
+        Vec::from_iter(batch.into_segments(&Arc::default()).into_iter().map(Span::whole)),
+        head,
+    )
 }
 
 pub fn describe(spans: &[Span<Letters>]) -> String {

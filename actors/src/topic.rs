@@ -31,6 +31,12 @@ pub trait Topic: Sized + Send + Sync + Unpin + 'static {
     /// Writes a position, as the value of an `id:` line.
     fn encode_position(seq: Seq, out: &mut FrameWriter);
 
+    /// The memory that the event keeps on the heap, beyond its own `size_of`. It counts towards
+    /// [`crate::Feed::held_bytes`].
+    fn event_bytes(_event: &Self::Event) -> usize {
+        0
+    }
+
     /// Whether the event makes the ids that clients hold invalid, as clearing a graph does. A
     /// subscriber that skips such events still gets the latest of them, just before its resync.
     fn voids_ids(_event: &Self::Event) -> bool {

@@ -36,6 +36,10 @@ impl Topic for Audit {
         out.number(seq.0);
     }
 
+    fn event_bytes(row: &Self::Event) -> usize {
+        size_of::<StoredRow>() + row.body.capacity() + row.lane.as_ref().map_or(0, String::capacity)
+    }
+
     fn index_keys(_: &Self::Event) -> Option<impl Iterator<Item = u64>> {
         None::<std::iter::Empty<u64>>
     }

@@ -1,9 +1,10 @@
 //! Whole transactions, numbered and ready to publish.
 
-use std::mem;
 use std::sync::Arc;
 
-use super::segment::{SEGMENT_EVENTS, Segment};
+use super::meter::Meter;
+use super::packer::Packer;
+use super::segment::Segment;
 use crate::{Entry, Seq, Timestamp, Topic};
 
 /// One or more transactions for [`crate::Feed::append`], for a host that numbers its events
@@ -11,16 +12,14 @@ use crate::{Entry, Seq, Timestamp, Topic};
 pub struct Batch<T: Topic> {
     after: Seq,
     head: Seq,
-    /// The segments that are complete. `open` has the events of the next one.
-    full: Vec<Arc<Segment<T>>>,
-    open: Vec<Entry<T::Event>>,
+    entries: Packer<T>,
     last_void: Option<Entry<T::Event>>,
 }
 
 impl<T: Topic> Batch<T> {
     /// An empty batch whose first event will follow `head`.
     pub fn after(head: Seq) -> Self {
-        Self { after: head, head, full: Vec::new(), open: Vec::new(), last_void: None }
+        Self { after: head, head, entries: Packer::new(), last_void: None }
     }
 
     /// Adds a transaction.
@@ -39,19 +38,12 @@ impl<T: Topic> Batch<T> {
     pub fn push_entry(&mut self, entry: Entry<T::Event>) {
         assert!(entry.seq > self.head, "a batch is in seq order");
         assert!(entry.commit >= entry.seq, "a transaction ends no earlier than its events");
-        if self.open.len() == SEGMENT_EVENTS {
-            self.full.push(Segment::new(mem::take(&mut self.open)));
-        }
-        if self.open.len() == self.open.capacity() {
-            let rest_of_transaction = entry.commit.ahead_of(entry.seq) + 1;
-            let wanted = rest_of_transaction.max(self.open.len());
-            self.open.reserve_exact(wanted.min(SEGMENT_EVENTS - self.open.len()));
-        }
         if T::voids_ids(&entry.event) {
             self.last_void = Some(entry.clone());
         }
         self.head = entry.seq;
-        self.open.push(entry);
+        let rest_of_transaction = entry.commit.ahead_of(entry.seq) + 1;
+        self.entries.push(entry, rest_of_transaction);
     }
 
     /// The seq of its last event.
@@ -72,22 +64,24 @@ impl<T: Topic> Batch<T> {
         self.head.ahead_of(self.after)
     }
 
-    pub(crate) fn into_segments(mut self) -> Vec<Arc<Segment<T>>> {
-        if !self.open.is_empty() {
-            self.full.push(Segment::new(self.open));
-        }
-        self.full
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.entries.bytes()
+    }
+
+    pub(crate) fn into_segments(mut self, meter: &Arc<Meter>) -> Vec<Arc<Segment<T>>> {
+        self.entries.take(meter).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::batch;
+    use crate::events::SEGMENT_EVENTS;
+    use crate::testing::{batch, segments};
 
     #[test]
     fn a_long_transaction_fills_whole_segments_and_has_one_commit() {
-        let segments = batch(0, &"a".repeat(SEGMENT_EVENTS + 1)).into_segments();
+        let segments = segments(0, &"a".repeat(SEGMENT_EVENTS + 1));
         assert_eq!(Vec::from_iter(segments.iter().map(|s| s.entries.len())), [SEGMENT_EVENTS, 1]);
         assert_eq!(segments[0].entries[0].commit, segments[1].entries[0].seq);
     }

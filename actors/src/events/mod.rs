@@ -2,14 +2,18 @@
 //!
 //! A publisher builds a [`Batch`], which stores its events in `Segment`s. From then on they are
 //! passed by reference: a `Span` points at a part of a segment, and a `Run` is the spans that one
-//! subscriber gets in one delivery.
+//! subscriber gets in one delivery. The feed's `Meter` counts the memory that they take.
 
 mod batch;
 mod in_flight;
+mod meter;
+mod packer;
 mod run;
 mod segment;
 
 pub use batch::Batch;
 pub(crate) use in_flight::{InFlightCount, InFlightGuard};
+pub(crate) use meter::{Charge, Meter};
+pub(crate) use packer::Packer;
 pub(crate) use run::{Continuity, Run};
-pub(crate) use segment::{SEGMENT_EVENTS, Segment, Span};
+pub(crate) use segment::{SEGMENT_BYTES, SEGMENT_EVENTS, Segment, Span};

@@ -5,17 +5,30 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use super::meter::{Charge, Meter};
 use crate::{Entry, Epoch, Filter, FrameWriter, Topic};
 
 /// The most events in a segment: enough for one large write to a socket, and few enough to
 /// encode without holding up a thread.
 pub(crate) const SEGMENT_EVENTS: usize = 1024;
+/// The most memory that a segment's events take, unless it has only one. This bounds what a
+/// reader pins by holding one of them.
+pub(crate) const SEGMENT_BYTES: usize = 256 << 10;
 
 const USUAL_FRAME_BYTES: usize = 200;
+/// About what the allocator and the reference counts add to shared bytes.
+pub(super) const OVERHEAD_BYTES: usize = 80;
+
+pub(super) fn entry_bytes<T: Topic>(entry: &Entry<T::Event>) -> usize {
+    size_of_val(entry) + T::event_bytes(&entry.event)
+}
 
 /// Events in seq order. A segment is never empty.
 pub(crate) struct Segment<T: Topic> {
     pub entries: Vec<Entry<T::Event>>,
+    /// The memory that the entries take.
+    pub bytes: usize,
+    charge: Charge,
     /// Encoded by the first subscriber that needs them, so events nobody reads cost nothing.
     frames: OnceLock<Frames>,
 }
@@ -28,23 +41,39 @@ pub(crate) struct Frames {
 }
 
 impl<T: Topic> Segment<T> {
-    pub fn new(entries: Vec<Entry<T::Event>>) -> Arc<Self> {
+    pub fn new(entries: Vec<Entry<T::Event>>, bytes: usize, meter: &Arc<Meter>) -> Arc<Self> {
         assert!(!entries.is_empty(), "a segment is never empty");
         // A resync has the head's seq, which the event before it may have too.
         debug_assert!(entries.is_sorted_by_key(|entry| entry.seq), "a segment is in seq order");
-        Arc::new(Self { entries, frames: OnceLock::new() })
+        let charge = meter.charge(bytes + size_of::<Self>() + OVERHEAD_BYTES);
+        Arc::new(Self { entries, bytes, charge, frames: OnceLock::new() })
+    }
+
+    pub fn meter(&self) -> &Arc<Meter> {
+        self.charge.meter()
+    }
+
+    /// About how long the frames are, whether or not they have been encoded.
+    pub fn expected_frame_bytes(&self) -> usize {
+        self.bytes - size_of_val(&*self.entries) + self.entries.len() * USUAL_FRAME_BYTES
     }
 
     pub fn frames(&self, epoch: Epoch) -> &Frames {
         self.frames.get_or_init(|| {
-            let mut out = FrameWriter::new(epoch, self.entries.len() * USUAL_FRAME_BYTES);
+            let mut out = FrameWriter::new(epoch, self.expected_frame_bytes());
             let mut bounds = Vec::with_capacity(self.entries.len() + 1);
             bounds.push(0);
             for entry in &self.entries {
                 T::encode(entry, &mut out);
                 bounds.push(out.bytes_written());
             }
-            Frames { bytes: out.into_bytes().into(), bounds }
+            let mut bytes = out.into_bytes();
+            if bytes.capacity() - bytes.len() > USUAL_FRAME_BYTES {
+                bytes.shrink_to_fit();
+            }
+            // A slice of the frames may outlive the segment, so they have a charge of their own.
+            let size = bytes.capacity() + size_of_val(&*bounds) + OVERHEAD_BYTES;
+            Frames { bytes: self.meter().charge(size).attach(bytes), bounds }
         })
     }
 }
@@ -81,11 +110,6 @@ impl<T: Topic> Clone for Span<T> {
 impl<T: Topic> Span<T> {
     pub fn whole(segment: Arc<Segment<T>>) -> Self {
         Self { range: 0..segment.entries.len(), segment }
-    }
-
-    /// The entries as one span, or as none if there are none.
-    pub fn of(entries: Vec<Entry<T::Event>>) -> Vec<Self> {
-        if entries.is_empty() { Vec::new() } else { vec![Self::whole(Segment::new(entries))] }
     }
 
     pub fn entries(&self) -> &[Entry<T::Event>] {

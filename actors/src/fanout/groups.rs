@@ -157,6 +157,18 @@ impl<T: Topic> Groups<T> {
         run
     }
 
+    pub fn free_spare_capacity(&mut self) {
+        self.groups.shrink_to_fit();
+        self.by_filter.shrink_to_fit();
+        self.by_key.shrink_to_fit();
+        self.unindexed.shrink_to_fit();
+        self.due.shrink_to_fit();
+        for group in self.groups.values_mut() {
+            group.idle.shrink_to_fit();
+            group.spans.shrink_to_fit();
+        }
+    }
+
     fn new_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id

@@ -94,6 +94,7 @@ impl<T: Topic> Relay<T> {
                 }
             }
             let head = self.head;
+            let mut is_idle = false;
             for message in messages.drain(..) {
                 match message {
                     ToRelay::Publish(events) => self.take_in(&events).await,
@@ -107,8 +108,13 @@ impl<T: Topic> Relay<T> {
                             self.detach(id);
                         }
                     }
+                    ToRelay::FreeSpareCapacity => is_idle = true,
                     ToRelay::Stop => return self.end_closed_streams(),
                 }
+            }
+            if is_idle {
+                messages.shrink_to_fit();
+                self.free_spare_capacity();
             }
             // If each new event is for a different subscriber, waiting makes no run longer. So
             // the more subscribers the new events made due, the more are served in this turn.
@@ -186,6 +192,12 @@ impl<T: Topic> Relay<T> {
         }
         self.settings = settings;
         self.next_marker_check = Seq(0);
+    }
+
+    fn free_spare_capacity(&mut self) {
+        self.members.shrink_to_fit();
+        self.by_subscriber.shrink_to_fit();
+        self.groups.free_spare_capacity();
     }
 
     fn serve(&mut self, subscribers: usize) {

@@ -121,9 +121,9 @@ impl<T: Topic> FeedActor<T> {
         let (replay, continuity) = match catch_up {
             CatchUp::FromBuffer { spans, continuity } => (spans, continuity),
             CatchUp::Resync { spans, .. } => (spans, Continuity::AfterGap),
-            CatchUp::FromLog { log, after, needs_commit } => {
+            CatchUp::FromLog { log, after, continuity } => {
                 let keep_alive = self.relay_settings.keep_alive;
-                let replay = LogReplay { log, missing: after..head, needs_commit, keep_alive };
+                let replay = LogReplay { log, missing: after..head, continuity, keep_alive };
                 return subscriber.hand_back(|address| ToSubscriber::ReadLog { address, replay });
             }
         };
@@ -148,6 +148,12 @@ impl<T: Topic> FeedActor<T> {
             self.evict(0, Closing::DISABLED);
         }
         self.evict(self.subscriber_limit, Closing::SUBSCRIBER_LIMIT);
+    }
+
+    pub fn release_buffer(&mut self) {
+        self.buffer.release();
+        self.tell_relays(|| ToRelay::FreeSpareCapacity);
+        self.relays.shrink_to_fit();
     }
 
     pub fn status(&self) -> Status<T> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ring::Ring;
-use crate::events::{Continuity, Segment, Span};
+use crate::events::{Continuity, Meter, Packer, Segment};
 use crate::messages::{CatchUp, ResumePoint};
 use crate::{Batch, Cursor, Entry, Epoch, Gap, Log, Origin, Seq, Since, Timestamp, Topic};
 
@@ -19,6 +19,10 @@ pub(super) struct Buffer<T: Topic> {
     /// The latest event that voided ids. It is kept after it has left the ring, because a reader
     /// that skips over it must still get it.
     last_void: Option<Entry<T::Event>>,
+    /// The oldest position that the ring served before it was released, and where the transaction
+    /// of that event ends. The log may start just after the event, and then can't tell.
+    released_floor: Option<(Seq, Seq)>,
+    meter: Arc<Meter>,
 }
 
 impl<T: Topic> Clone for Buffer<T> {
@@ -28,15 +32,29 @@ impl<T: Topic> Clone for Buffer<T> {
             log: self.log.clone(),
             earlier_epochs: self.earlier_epochs.clone(),
             last_void: self.last_void.clone(),
+            meter: self.meter.clone(),
             ..*self
         }
     }
 }
 
 impl<T: Topic> Buffer<T> {
-    pub fn new(origin: Origin<T>, size: usize, log: Option<Arc<dyn Log<T>>>) -> Self {
+    pub fn new(
+        origin: Origin<T>,
+        size: usize,
+        log: Option<Arc<dyn Log<T>>>,
+        meter: Arc<Meter>,
+    ) -> Self {
         let Origin { head, earlier: earlier_epochs, last_void, ambiguous_through } = origin;
-        Self { ring: Ring::new(head.seq, size), log, earlier_epochs, ambiguous_through, last_void }
+        Self {
+            ring: Ring::new(head.seq, size),
+            log,
+            earlier_epochs,
+            ambiguous_through,
+            last_void,
+            released_floor: None,
+            meter,
+        }
     }
 
     pub fn head(&self) -> Seq {
@@ -53,12 +71,20 @@ impl<T: Topic> Buffer<T> {
         self.ring.resize(size);
     }
 
+    pub fn release(&mut self) {
+        let floor = self.ring.floor();
+        if floor < self.head() {
+            self.released_floor = Some((floor, self.ring.commit_of(floor)));
+        }
+        self.ring.release();
+    }
+
     /// Keeps the batch's events, and returns them for the relays.
     pub fn record(&mut self, batch: Batch<T>) -> Vec<Arc<Segment<T>>> {
         if let Some(void) = batch.last_void() {
             self.last_void = Some(void.clone());
         }
-        let segments = batch.into_segments();
+        let segments = batch.into_segments(&self.meter);
         segments.iter().for_each(|segment| self.ring.push(segment.clone()));
         segments
     }
@@ -89,7 +115,8 @@ impl<T: Topic> Buffer<T> {
             return Err(Gap::UnknownHistory);
         }
         // Only a feed that has stored events replays from one epoch into the next.
-        if self.log_floor().is_some() { Ok(()) } else { Err(Gap::OutOfRange) }
+        let spans_epochs = self.log.as_ref().is_some_and(|log| log.spans_epochs());
+        if spans_epochs && self.log_floor().is_some() { Ok(()) } else { Err(Gap::OutOfRange) }
     }
 
     fn replay(&self, after: Seq, needs_commit: bool) -> CatchUp<T> {
@@ -102,7 +129,12 @@ impl<T: Topic> Buffer<T> {
                 CatchUp::FromBuffer { spans, continuity }
             }
             (None, Some(log)) if self.log_floor().is_some_and(|floor| floor <= after) => {
-                CatchUp::FromLog { log: log.clone(), after, needs_commit }
+                let continuity = match self.released_floor {
+                    _ if !needs_commit => Some(Continuity::Unbroken),
+                    Some((floor, end)) if floor == after => Some(Continuity::InTransaction(end)),
+                    _ => None,
+                };
+                CatchUp::FromLog { log: log.clone(), after, continuity }
             }
             (None, _) => self.resync(after, Gap::OutOfRange),
         }
@@ -114,7 +146,7 @@ impl<T: Topic> Buffer<T> {
         let void = (self.last_void.as_ref().filter(|void| void.seq > after))
             .map(|void| Entry::alone(void.seq, void.time, void.event.clone()));
         let resync = T::RESYNC.map(|make| Entry::alone(self.head(), Timestamp::now(), make(gap)));
-        CatchUp::Resync { spans: Span::of(void.into_iter().chain(resync).collect()), gap }
+        CatchUp::Resync { spans: Packer::pack(void.into_iter().chain(resync), &self.meter), gap }
     }
 
     fn log_floor(&self) -> Option<Seq> {
@@ -132,12 +164,19 @@ mod tests {
 
     const EPOCH: Epoch = Epoch::NONE;
 
-    /// A log with this floor, which these tests never read.
-    struct LogFrom(Option<u64>);
+    /// A log that these tests never read.
+    struct UnreadLog {
+        floor: Option<u64>,
+        spans_epochs: bool,
+    }
 
-    impl Log<Letters> for LogFrom {
+    impl Log<Letters> for UnreadLog {
         fn floor(&self, _: Seq) -> Option<Seq> {
-            self.0.map(Seq)
+            self.floor.map(Seq)
+        }
+
+        fn spans_epochs(&self) -> bool {
+            self.spans_epochs
         }
 
         fn read<'a>(
@@ -152,7 +191,8 @@ mod tests {
 
     /// A buffer for three events.
     fn buffer(transactions: &str, log_floor: Option<u64>) -> Buffer<Letters> {
-        let mut buffer = Buffer::new(Origin::default(), 3, Some(Arc::new(LogFrom(log_floor))));
+        let log = Arc::new(UnreadLog { floor: log_floor, spans_epochs: true });
+        let mut buffer = Buffer::new(Origin::default(), 3, Some(log), Arc::default());
         buffer.record(batch(0, transactions));
         buffer
     }
@@ -163,6 +203,11 @@ mod tests {
                 format!("{} in {commit}", describe(&spans))
             }
             CatchUp::FromBuffer { spans, .. } | CatchUp::Resync { spans, .. } => describe(&spans),
+            CatchUp::FromLog {
+                after, continuity: Some(Continuity::InTransaction(end)), ..
+            } => {
+                format!("log after {after} in {end}")
+            }
             CatchUp::FromLog { after, .. } => format!("log after {after}"),
         }
     }
@@ -236,5 +281,30 @@ mod tests {
         assert_eq!(plan(&buffer, at(0)), "1a 2b 3c");
         assert_eq!(plan(&buffer, at(1)), "2b 3c in 2");
         assert_eq!(plan(&buffer, at(2)), "3c in 2");
+    }
+
+    #[test]
+    fn a_log_that_does_not_span_epochs_serves_only_the_current_one() {
+        let end = Cursor { epoch: Epoch::random(), seq: Seq(2) };
+        let log = Arc::new(UnreadLog { floor: Some(0), spans_epochs: false });
+        let buffer = Buffer { earlier_epochs: vec![end], log: Some(log), ..buffer("abcde", None) };
+        assert_eq!(plan(&buffer, cursor(Some(end.epoch), 1)), "5R");
+        assert_eq!(plan(&buffer, cursor(Some(end.epoch), 2)), "5R");
+        assert_eq!(plan(&buffer, cursor(Some(EPOCH), 1)), "log after 1");
+        assert_eq!(plan(&buffer, cursor(None, 0)), "log after 0");
+    }
+
+    #[test]
+    fn a_released_buffer_holds_nothing_and_sends_readers_to_the_log() {
+        let mut buffer = buffer("abc de", Some(2));
+        assert!(buffer.meter.held() > 0);
+        buffer.release();
+        buffer.release();
+        assert_eq!(buffer.meter.held(), 0);
+        let at = |seq| ResumePoint::Unchecked { since: Seq(seq).into(), needs_commit: true };
+        assert_eq!(plan(&buffer, at(2)), "log after 2 in 3");
+        assert_eq!(plan(&buffer, at(4)), "log after 4");
+        buffer.record(batch(5, "f"));
+        assert_eq!(plan(&buffer, at(5)), "6f in 5");
     }
 }

@@ -1,5 +1,6 @@
 //! The handle through which a host publishes and subscribes.
 
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
 
@@ -11,12 +12,12 @@ use tokio::sync::oneshot;
 use super::actor::{FeedActor, FeedState};
 use super::buffer::Buffer;
 use super::inbox::{Inbox, NeedsWake};
-use crate::events::Span;
+use crate::events::{Meter, Packer, Span};
 use crate::fanout::spawn_relay;
 use crate::info::FeedInfo;
 use crate::messages::{
     Answer, CatchUp, Close, Configure, DrainInbox, DropNamespace, FeedAddress, GetStatus, HandOver,
-    PlanCatchUp, RelayGuard, ResumePoint, ShutDown,
+    PlanCatchUp, RelayGuard, ReleaseBuffer, ResumePoint, ShutDown,
 };
 use crate::{
     Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings,
@@ -53,8 +54,15 @@ impl<T: Topic> Feed<T> {
     pub fn start(options: Options<T>) -> Self {
         let Options { name, settings, origin, log, counters } = options;
         let head = origin.head;
-        let buffer = Buffer::new(origin, settings.buffer_size, log);
-        Self::spawn(name, head, counters, std::future::ready(Some(FeedState { settings, buffer })))
+        let meter = Arc::<Meter>::default();
+        let buffer = Buffer::new(origin, settings.buffer_size, log, meter.clone());
+        Self::spawn(
+            name,
+            head,
+            counters,
+            meter,
+            std::future::ready(Some(FeedState { settings, buffer })),
+        )
     }
 
     /// The actor starts when `state` resolves, and messages wait until then. If there is no state,
@@ -63,10 +71,11 @@ impl<T: Topic> Feed<T> {
         name: String,
         Cursor { epoch, seq: head }: Cursor,
         counters: Arc<Counters>,
+        meter: Arc<Meter>,
         state: impl Future<Output = Option<FeedState<T>>> + 'static,
     ) -> Self {
-        let info = Arc::new(FeedInfo::new(name, epoch, counters));
-        let (inbox, context) = (Arc::new(Inbox::new()), Context::<FeedActor<T>>::new());
+        let info = Arc::new(FeedInfo::new(name, epoch, counters, meter));
+        let (inbox, context) = (Arc::new(Inbox::new(&info.meter)), Context::<FeedActor<T>>::new());
         let actor = context.address();
         let address = Arc::new(FeedAddress {
             info: info.clone(),
@@ -184,7 +193,9 @@ impl<T: Topic> Feed<T> {
                 CatchUp::FromBuffer { spans, .. } => break (spans, head, limit),
                 CatchUp::Resync { spans, .. } => break (spans, head, usize::MAX),
                 CatchUp::FromLog { log, after, .. } => match log.read(after, head, filter).await {
-                    Ok(Some(page)) => break (Span::of(page.entries), page.through, limit),
+                    Ok(Some(page)) => {
+                        break (Packer::pack(page.entries, &self.0.info.meter), page.through, limit);
+                    }
                     Ok(None) => resume_at = ResumePoint::SkipAfter(after, Gap::OutOfRange),
                     Err(error) => {
                         tracing::error!(%error, "a page could not be read from the log");
@@ -208,6 +219,27 @@ impl<T: Topic> Feed<T> {
     /// Changes the limits. Streams that they no longer allow are closed, the newest first.
     pub fn configure(&self, settings: Settings) {
         self.0.actor.do_send(Configure(settings));
+    }
+
+    /// An estimate of the memory that the feed's events take now: in the inbox and the buffer, as
+    /// frames, and wherever subscribers keep them alive. What is shared counts once.
+    pub fn held_bytes(&self) -> usize {
+        self.0.info.meter.held()
+    }
+
+    /// Empties the buffer and frees its memory, as if the events published so far had aged out.
+    /// Open streams go on. Older cursors are served from the [`crate::Log`], or get a resync.
+    pub fn release_buffer(&self) {
+        self.0.actor.do_send(ReleaseBuffer);
+    }
+
+    /// Whether there is no other clone of this handle, and no [`Subscription`]. If so, dropping
+    /// the handle stops the feed and frees all that it holds, and nobody can tell.
+    pub fn is_only_handle(&self) -> bool {
+        // Handles are counted first, because one could subscribe just before it is dropped.
+        let is_only_clone = Arc::strong_count(&self.0) == 1;
+        fence(Ordering::Acquire);
+        is_only_clone && Arc::strong_count(&self.0.address) == 1
     }
 
     /// Closes the feed with 503 "Namespace dropped". See [`Feed::close`].
@@ -251,7 +283,7 @@ impl<T: Topic> Feed<T> {
             Some(state)
         };
         let head = Cursor { epoch: self.epoch(), seq: *head };
-        Self::spawn(name, head, self.0.info.counters.clone(), state)
+        Self::spawn(name, head, self.0.info.counters.clone(), self.0.info.meter.clone(), state)
     }
 
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.

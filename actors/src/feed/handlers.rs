@@ -10,8 +10,8 @@ use super::actor::{FeedActor, FeedState};
 #[cfg(feature = "fault-injection")]
 use crate::messages::Crash;
 use crate::messages::{
-    Close, Configure, DrainInbox, DropNamespace, GetStatus, HandOver, Join, PlanCatchUp, ShutDown,
-    Subscribe, Unsubscribe,
+    Close, Configure, DrainInbox, DropNamespace, GetStatus, HandOver, Join, PlanCatchUp,
+    ReleaseBuffer, ShutDown, Subscribe, Unsubscribe,
 };
 use crate::{Closing, Topic};
 
@@ -110,6 +110,15 @@ impl<T: Topic> Handler<Configure> for FeedActor<T> {
     fn handle(&mut self, Configure(settings): Configure, _: &mut Context<Self>) {
         self.drain_inbox();
         self.configure(settings);
+    }
+}
+
+impl<T: Topic> Handler<ReleaseBuffer> for FeedActor<T> {
+    type Result = ();
+
+    fn handle(&mut self, _: ReleaseBuffer, _: &mut Context<Self>) {
+        self.drain_inbox();
+        self.release_buffer();
     }
 }
 

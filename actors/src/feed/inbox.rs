@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::events::{InFlightCount, InFlightGuard};
+use crate::events::{Charge, InFlightCount, InFlightGuard, Meter};
 use crate::{Batch, Entry, Gap, Seq, Timestamp, Topic};
 
 /// A batch counts as no more events than this, so that one huge transaction leaves room for the
@@ -22,6 +22,7 @@ struct Queue<T: Topic> {
     batches: Vec<Batch<T>>,
     /// What `batches` have added to the in-flight count.
     counted: usize,
+    charge: Charge,
     /// The events that were dropped since the last batch.
     loss: Option<Loss<T>>,
 }
@@ -38,8 +39,8 @@ struct Loss<T: Topic> {
 pub(super) struct NeedsWake(pub bool);
 
 impl<T: Topic> Inbox<T> {
-    pub fn new() -> Self {
-        let queue = Queue { batches: Vec::new(), counted: 0, loss: None };
+    pub fn new(meter: &Arc<Meter>) -> Self {
+        let queue = Queue { batches: Vec::new(), counted: 0, charge: meter.charge(0), loss: None };
         Self { queue: Mutex::new(queue), in_flight: Arc::default() }
     }
 
@@ -58,6 +59,8 @@ impl<T: Topic> Inbox<T> {
         queue.announce_loss();
         let was_empty = queue.batches.is_empty();
         queue.counted += counted;
+        let bytes = queue.charge.bytes() + batch.bytes();
+        queue.charge.set(bytes);
         queue.batches.push(batch);
         NeedsWake(was_empty)
     }
@@ -82,6 +85,7 @@ impl<T: Topic> Inbox<T> {
             return None;
         }
         let in_flight = self.in_flight.guard(mem::take(&mut queue.counted));
+        queue.charge.set(0);
         Some((mem::take(&mut queue.batches), in_flight))
     }
 }

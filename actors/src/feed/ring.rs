@@ -3,14 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::events::{SEGMENT_EVENTS, Segment, Span};
+use crate::events::{SEGMENT_BYTES, SEGMENT_EVENTS, Segment, Span};
 use crate::{Seq, Topic};
+
+/// Larger events aren't merged. They gain little, and would count twice while a mailbox has them.
+const LARGEST_MERGED_EVENT_BYTES: usize = 1024;
 
 pub(super) struct Ring<T: Topic> {
     segments: VecDeque<Arc<Segment<T>>>,
-    /// The segments at the back that are yet to be merged, and the events in them.
+    /// The segments at the back that are yet to be merged, and what is in them.
     unmerged_segments: usize,
     unmerged_events: usize,
+    unmerged_bytes: usize,
     capacity: usize,
     /// The ring has every event after `floor`, up to and including `head`.
     floor: Seq,
@@ -32,6 +36,7 @@ impl<T: Topic> Ring<T> {
             segments,
             unmerged_segments: 0,
             unmerged_events: 0,
+            unmerged_bytes: 0,
             capacity,
             floor: head,
             head,
@@ -52,14 +57,24 @@ impl<T: Topic> Ring<T> {
         self.trim();
     }
 
+    /// Lets go of every event, as if it had aged out.
+    pub fn release(&mut self) {
+        self.floor = self.head;
+        self.trim();
+        self.segments.shrink_to_fit();
+    }
+
     pub fn push(&mut self, segment: Arc<Segment<T>>) {
         assert!(segment.entries[0].seq > self.head, "the ring is in seq order");
-        if self.unmerged_events + segment.entries.len() > SEGMENT_EVENTS {
+        if self.unmerged_events + segment.entries.len() > SEGMENT_EVENTS
+            || self.unmerged_bytes + segment.bytes > SEGMENT_BYTES
+        {
             self.merge_small_segments();
         }
         self.head = last_seq(&segment);
         self.unmerged_segments += 1;
         self.unmerged_events += segment.entries.len();
+        self.unmerged_bytes += segment.bytes;
         self.segments.push_back(segment);
         self.trim();
     }
@@ -89,14 +104,16 @@ impl<T: Topic> Ring<T> {
 
     /// Joins small commits into one segment, which every replay can then send without copying.
     fn merge_small_segments(&mut self) {
-        if self.unmerged_segments > 1 {
+        let are_small = self.unmerged_bytes <= self.unmerged_events * LARGEST_MERGED_EVENT_BYTES;
+        if self.unmerged_segments > 1 && are_small {
+            let meter = self.segments[0].meter().clone();
             let mut entries = Vec::with_capacity(self.unmerged_events);
             for segment in self.segments.drain(self.segments.len() - self.unmerged_segments..) {
                 entries.extend_from_slice(&segment.entries);
             }
-            self.segments.push_back(Segment::new(entries));
+            self.segments.push_back(Segment::new(entries, self.unmerged_bytes, &meter));
         }
-        (self.unmerged_segments, self.unmerged_events) = (0, 0);
+        (self.unmerged_segments, self.unmerged_events, self.unmerged_bytes) = (0, 0, 0);
     }
 
     fn trim(&mut self) {
@@ -107,6 +124,7 @@ impl<T: Topic> Ring<T> {
             if self.unmerged_segments > self.segments.len() {
                 self.unmerged_segments -= 1;
                 self.unmerged_events -= oldest.entries.len();
+                self.unmerged_bytes -= oldest.bytes;
             }
         }
     }
@@ -128,7 +146,7 @@ mod tests {
         let change = Change::VertexCreated { id: ElementId(0), label: None };
         let mut batch = Batch::after(ring.head());
         batch.push(Timestamp(0), std::iter::repeat_n(change, events));
-        batch.into_segments().into_iter().for_each(|segment| ring.push(segment));
+        batch.into_segments(&Arc::default()).into_iter().for_each(|segment| ring.push(segment));
     }
 
     fn replay(ring: &Ring<GraphTopic>, after: u64) -> Option<Vec<u64>> {

@@ -36,6 +36,17 @@ impl Topic for GraphTopic {
         out.epoch().raw(":").number(seq.0);
     }
 
+    /// A long text that several events share counts for each, as it does in their frames.
+    fn event_bytes(change: &Change) -> usize {
+        let Some(facts) = change.facts() else { return 0 };
+        let texts = [facts.label, facts.key, facts.edge_type].into_iter().flatten();
+        let reference_counts = 2 * size_of::<usize>();
+        texts
+            .filter(|text| text.is_heap_allocated())
+            .map(|text| text.len() + reference_counts)
+            .sum()
+    }
+
     fn voids_ids(change: &Change) -> bool {
         matches!(change, Change::Resync(Reason::Trim | Reason::TabulaRasa | Reason::Load))
     }

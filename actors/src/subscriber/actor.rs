@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 
 use super::mailbox::Mailbox;
-use crate::events::{Continuity, Run, Span};
+use crate::events::{Continuity, Meter, Packer, Run};
 use crate::info::SubscriberInfo;
 use crate::messages::{
     FeedAddress, Join, LogReplay, Mail, MailboxSender, RelayAddress, ResumePoint,
     SubscriberAddress, ToSubscriber,
 };
-use crate::{Gap, LogError, Seq, Topic};
+use crate::{Filter, Gap, LogError, Seq, Topic};
 
 /// There is one for each connection. It runs only while its `Subscription` is polled.
 pub(super) struct SubscriberActor<T: Topic> {
@@ -117,7 +117,7 @@ impl<T: Topic> SubscriberActor<T> {
         self.state = State::ReadingLog;
         let (after, keep_alive) = (replay.missing.start, replay.keep_alive);
         self.info.progress.lock().unsynced_at = Some(after);
-        let page = read_page(replay, self.info.filter.clone());
+        let page = read_page(replay, self.info.filter.clone(), self.feed.info.meter.clone());
         context.wait(page.into_actor(self).map(move |page, actor, context| {
             let resume_at = match page {
                 Ok(Some(run)) => ResumePoint::After(actor.queue_page(run, keep_alive)),
@@ -157,15 +157,18 @@ impl<T: Topic> SubscriberActor<T> {
 
 /// The matching events of the log's next page, or `None` if they are no longer stored.
 async fn read_page<T: Topic>(
-    LogReplay { log, missing, needs_commit, .. }: LogReplay<T>,
+    LogReplay { log, missing, continuity, .. }: LogReplay<T>,
     filter: Arc<T::Filter>,
+    meter: Arc<Meter>,
 ) -> Result<Option<Run<T>>, LogError> {
     // Only the cursor's own event tells where its transaction ends, so it is read once more.
-    let after = missing.start.minus(usize::from(needs_commit));
+    let after = missing.start.minus(usize::from(continuity.is_none()));
     let Some(mut page) = log.read(after, missing.end, &filter).await? else { return Ok(None) };
     let seen = page.entries.extract_if(.., |entry| entry.seq <= missing.start).next();
-    let continuity =
-        seen.map_or(Continuity::Unbroken, |seen| Continuity::InTransaction(seen.commit));
-    let spans = Span::matching(Span::of(page.entries), &*filter);
+    let continuity = continuity.unwrap_or_else(|| {
+        seen.map_or(Continuity::Unbroken, |seen| Continuity::InTransaction(seen.commit))
+    });
+    let matching = page.entries.into_iter().filter(|entry| filter.matches(&entry.event));
+    let spans = Packer::pack(matching, &meter);
     Ok(Some(Run::new(spans, page.through).with_continuity(continuity)))
 }
