@@ -1,84 +1,120 @@
-//! Makes random writes of every kind. Any of them may be refused, or meet a dead server.
+//! Makes random graph writes of every kind. Any of them may be refused, or meet a dead server.
+//!
+//! Each write has a token of its own, whose subject the audit log records. So the log tells which
+//! events are one transaction, even if the answer to its write was lost.
+
+use std::ops::Range;
+use std::time::Instant;
 
 use fastrand::Rng;
 
-use super::{KEYS, LABELS, LANES, Run};
+use super::run::Run;
+use super::settings::{KEYS, LABELS, NAMES};
+use super::tally::Happening;
 use crate::support::*;
+use crate::tokens::{claims, hs256};
 
-/// What the server has acknowledged, and so must never lose.
-#[derive(Default)]
-pub struct Acknowledged {
-    /// The cursor of each vertex that was created on its own, with its id.
-    pub vertices: Vec<(String, Value)>,
-    pub audit_receipts: Vec<Value>,
+#[derive(Debug)]
+pub struct Write {
+    pub name: &'static str,
+    pub during: Range<Instant>,
+    pub outcome: Outcome,
 }
 
-pub fn write(run: &Run, mut rng: Rng) -> Acknowledged {
-    let mut acknowledged = Acknowledged::default();
+#[derive(Debug)]
+pub enum Outcome {
+    /// `created` has the ids in the answer.
+    Acknowledged {
+        cursor: String,
+        created: Vec<Value>,
+    },
+    Refused,
+    InDoubt,
+}
+
+/// Uses all names all the time, whether or not a tenant has them.
+pub fn write(run: &Run, node: usize, mut rng: Rng) {
+    let _guard = run.abandon_on_panic();
     while run.is_writing() {
-        let label = rng.choice(LABELS).unwrap();
-        let key = rng.choice(KEYS).unwrap();
-        let [id, other] = [(); 2].map(|()| rng.u32(0..40));
-        let edge = json!({ "sourceVertex": id, "targetVertex": other, "edgePropertyId": "e", "label": label });
-        let vertex = json!({ "label": label, "properties": { key: rng.u8(..) } });
-        let (method, path, body) = match rng.u32(0..200) {
-            0..40 => ("PUT", "/vertex".into(), vertex),
-            40..70 => ("PUT", "/edge".into(), edge),
-            70..100 => {
-                ("PUT", format!("/graphelement/{id}/{key}"), json!({ "value": rng.u8(0..3) }))
-            }
-            100..115 => ("DELETE", format!("/graphelement/{id}/{key}"), Value::Null),
-            115..125 => ("DELETE", format!("/graphelement/{id}"), Value::Null),
-            125..130 => ("DELETE", "/graphelements".into(), json!([id, other])),
-            130..138 => (
-                "PUT",
-                format!("/graphelement/{id}/embedding/e"),
-                json!({ "vector": [other], "model": key }),
-            ),
-            138..143 => ("DELETE", format!("/graphelement/{id}/embedding/e"), Value::Null),
-            143..150 => ("PUT", "/edges".into(), json!([edge, edge])),
-            150..158 => {
-                let set = json!({ "graphElementId": id, "propertyId": key, "value": other });
-                (
-                    "PUT",
-                    "/graphelements/properties".into(),
-                    json!([set, { "graphElementId": other, "propertyId": key, "remove": true }]),
-                )
-            }
-            158..162 => {
-                ("POST", "/bulk/import".into(), json!({ "type": "vertex", "label": label }))
-            }
-            162..166 => ("PUT", "/vertices".into(), json!(vec![vertex; rng.usize(1..1500)])),
-            166 => ("POST", "/analytics/degree".into(), json!({ "writeBack": key })),
-            _ => {
-                let events = json!(vec![
-                    json!({ "event_type": "e", "lane": format!("lane{}", LANES - rng.usize(1..=2)) });
-                    rng.usize(1..4)
-                ]);
-                let reply = run.server.try_send(
-                    "POST",
-                    "/api/v1/audit?agent_profile=all",
-                    events.to_string(),
-                );
-                acknowledged.audit_receipts.extend(
-                    reply.iter().flat_map(|reply| reply.json().as_array().unwrap().clone()),
-                );
-                continue;
-            }
-        };
-        let Ok(reply) = run.tenant.try_send(method, &path, body.to_string()) else {
+        let (name, (method, path, body)) = (rng.choice(NAMES).unwrap(), random_write(&mut rng));
+        let Some(reply) = send(run, node, name, method, &path, body.to_string()) else {
             run.pause(&mut rng, 20);
             continue;
         };
-        assert!(
-            reply.status < 300 || [404, 503].contains(&reply.status),
-            "{method} {path}: {}",
-            reply.text
-        );
-        if path == "/vertex" && reply.status == 201 {
-            acknowledged.vertices.push((reply.cursor(), reply.json()["id"].clone()));
-        }
+        let is_expected = reply.status < 300 || [404, 503].contains(&reply.status);
+        assert!(is_expected, "{method} {path}: {}", reply.text);
         run.pause(&mut rng, 4);
     }
-    acknowledged
+}
+
+/// Sends one write, and records it in the run.
+pub fn send(
+    run: &Run,
+    node: usize,
+    name: &'static str,
+    method: &str,
+    path: &str,
+    body: String,
+) -> Option<Reply> {
+    let (subject, mut claims) = (uuid::Uuid::new_v4(), claims(3600, "admin", &["*"]));
+    claims["sub"] = json!(subject.to_string());
+    let (client, start) = (run.client(node, &hs256(claims)).ns(name), Instant::now());
+    let reply = client.try_send(method, path, body).ok();
+    let during = start..Instant::now();
+    let outcome = match &reply {
+        Some(reply) if reply.status < 300 => {
+            run.tally.add(Happening::WriteAcknowledged);
+            let created = match path {
+                "/vertex" | "/edge" => vec![reply.json()["id"].clone()],
+                "/vertices" | "/edges" => reply.json().as_array().unwrap().clone(),
+                _ => Vec::new(),
+            };
+            Outcome::Acknowledged { cursor: reply.cursor(), created }
+        }
+        Some(reply) if reply.json()["title"] != "Commit in doubt" => Outcome::Refused,
+        _ => Outcome::InDoubt,
+    };
+    run.writes.lock().insert(format!("oauth:{subject}"), Write { name, during, outcome });
+    reply
+}
+
+/// A write that must succeed. Returns the cursor after it.
+pub fn add_vertices(run: &Run, node: usize, name: &'static str, count: usize) -> String {
+    let body = json!(vec![json!({ "label": LABELS[0] }); count]).to_string();
+    send(run, node, name, "PUT", "/vertices", body).unwrap().expect(200).cursor()
+}
+
+fn random_write(rng: &mut Rng) -> (&'static str, String, Value) {
+    let label = rng.choice(LABELS).unwrap();
+    let key = rng.choice(KEYS).unwrap();
+    let [id, other] = [(); 2].map(|()| rng.u32(0..40));
+    let edge =
+        json!({ "sourceVertex": id, "targetVertex": other, "edgePropertyId": "e", "label": label });
+    let vertex = json!({ "label": label, "properties": { key: rng.u8(..) } });
+    match rng.u32(0..167) {
+        0..40 => ("PUT", "/vertex".into(), vertex),
+        40..70 => ("PUT", "/edge".into(), edge),
+        70..100 => ("PUT", format!("/graphelement/{id}/{key}"), json!({ "value": rng.u8(0..3) })),
+        100..115 => ("DELETE", format!("/graphelement/{id}/{key}"), Value::Null),
+        115..125 => ("DELETE", format!("/graphelement/{id}"), Value::Null),
+        125..130 => ("DELETE", "/graphelements".into(), json!([id, other])),
+        130..138 => (
+            "PUT",
+            format!("/graphelement/{id}/embedding/e"),
+            json!({ "vector": [other], "model": key }),
+        ),
+        138..143 => ("DELETE", format!("/graphelement/{id}/embedding/e"), Value::Null),
+        143..150 => ("PUT", "/edges".into(), json!([edge, edge])),
+        150..158 => {
+            let set = json!({ "graphElementId": id, "propertyId": key, "value": other });
+            (
+                "PUT",
+                "/graphelements/properties".into(),
+                json!([set, { "graphElementId": other, "propertyId": key, "remove": true }]),
+            )
+        }
+        158..162 => ("POST", "/bulk/import".into(), json!({ "type": "vertex", "label": label })),
+        162..166 => ("PUT", "/vertices".into(), json!(vec![vertex; rng.usize(1..1500)])),
+        _ => ("POST", "/analytics/degree".into(), json!({ "writeBack": key })),
+    }
 }
