@@ -81,7 +81,9 @@ impl GraphFilter {
     /// Which of the `known` query parameters `name` is, in any letter case.
     ///
     /// A name that is one edit or one swap of neighbours away from a known one, such as `id` or
-    /// `lables`, is an error. Any other, such as a cache buster, is `None`.
+    /// `lables`, is an error. Underscores, hyphens and an index don't count as edits, so
+    /// `edge_type` and `labels[0]` are errors too, and so is `since` for `since_seq`. Any other
+    /// name, such as a cache buster, is `None`.
     pub fn recognize_parameter<'k>(
         name: &str,
         known: impl IntoIterator<Item = &'k str> + Clone,
@@ -89,11 +91,12 @@ impl GraphFilter {
         if let Some(same) = known.clone().into_iter().find(|it| it.eq_ignore_ascii_case(name)) {
             return Ok(Some(same));
         }
+        let stem = name.split_once('[').filter(|_| name.ends_with(']')).map_or(name, |it| it.0);
         // Comparing the lengths first keeps a huge name cheap.
         let is_near = |known: &&str| {
-            name.len().abs_diff(known.len()) <= char::MAX.len_utf8()
-                && strsim::osa_distance(&name.to_ascii_lowercase(), &known.to_ascii_lowercase())
-                    == 1
+            stem.len().abs_diff(known.len()) <= char::MAX.len_utf8()
+                && (strsim::osa_distance(&plain(stem), &plain(known)) <= 1
+                    || known.strip_suffix("_seq").is_some_and(|it| it.eq_ignore_ascii_case(stem)))
         };
         match known.into_iter().find(is_near) {
             Some(meant) => Err(InvalidFilter(format!(
@@ -102,6 +105,11 @@ impl GraphFilter {
             None => Ok(None),
         }
     }
+}
+
+/// The name without what differs between naming styles.
+fn plain(name: &str) -> String {
+    name.replace(['_', '-'], "").to_ascii_lowercase()
 }
 
 fn extend<V: Ord>(
@@ -177,12 +185,27 @@ mod tests {
             ("Lables=person", "`labels`"),
             ("id=0", "`ids`"),
             ("edge_types=x", "`edgeTypes`"),
+            ("edge_type=x", "`edgeTypes`"),
+            ("labels[]=x", "`labels`"),
+            ("labels[0]=x", "`labels`"),
+            ("id[12]=1", "`ids`"),
             ("ids=1,x", "\"x\""),
             ("commits=yes", "\"yes\""),
             (&too_many, "1000"),
         ] {
             let error = parse(query).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn since_is_a_near_miss_only_where_the_route_takes_since_seq() {
+        let recognize = |name, known: &'static str| GraphFilter::recognize_parameter(name, [known]);
+        assert!(recognize("Since", "since_seq").unwrap_err().to_string().contains("`since_seq`"));
+        assert_eq!(recognize("since", "since"), Ok(Some("since")));
+        for unrelated in ["_", "_t", "[]", "cb[0]", "agent"] {
+            assert_eq!(recognize(unrelated, "ids"), Ok(None));
+            assert_eq!(recognize(unrelated, "agent_profile"), Ok(None));
         }
     }
 
