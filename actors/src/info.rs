@@ -57,6 +57,18 @@ pub(crate) struct Progress {
     /// Set while no relay serves the subscriber: events after this seq aren't in its mailbox.
     pub unsynced_at: Option<Seq>,
     pub overflows: u64,
+    /// Whether it has overflowed since it last joined.
+    pub has_overflowed: bool,
+}
+
+impl Progress {
+    /// Returns whether this is a new overflow. A full mailbox that is then shed counts only once.
+    pub fn note_overflow(&mut self, after: Seq) -> bool {
+        self.unsynced_at = Some(self.unsynced_at.map_or(after, |earlier| earlier.min(after)));
+        let is_new = !std::mem::replace(&mut self.has_overflowed, true);
+        self.overflows += u64::from(is_new);
+        is_new
+    }
 }
 
 impl<T: Topic> SubscriberInfo<T> {

@@ -53,6 +53,30 @@
 //!
 //! A resync also stands in for events that met a full inbox, and for a cursor that the feed can no
 //! longer serve. No event is skipped in any other way.
+//!
+//! # Memory
+//!
+//! [`Feed::held_bytes`] tells what a feed's events take. Subscribers share events and frames with
+//! the buffer and with each other. An event that has to wait is copied out of its neighbours if few
+//! of them are wanted, so it keeps about its own size alive.
+//!
+//! When a feed holds more than [`Settings::max_held_bytes`], it goes through the mailboxes, from
+//! the subscriber that is least behind to the one that is furthest behind. It **sheds** each one
+//! that no longer fits: the unsent events are dropped at once, without the stream being polled.
+//! That is an overflow, and the client goes on from the last frame that it was sent.
+//!
+//! - The buffer counts for at most half of the limit, and what a mailbox shares with it is free. So
+//!   a large buffer is no reason to shed anyone. If the topic has no resync event, the buffer gives
+//!   up its oldest events beyond that half.
+//! - The largest transaction in the mailboxes is allowed on top, so that one transaction, however
+//!   large, overflows nobody. Subscribers that read it from the log each have a copy, and only one
+//!   copy is allowed on top.
+//! - An item that a [`Subscription`] has yielded can't be shed. It is a copy of about 64 KiB at
+//!   most, or one longer frame, or a slice that keeps the frames of at most 1,024 events and
+//!   256 KiB of event data alive.
+//!
+//! For a feed that is idle, [`Feed::release_buffer`] frees the buffer and leaves older cursors to
+//! the [`Log`]. [`Feed::is_only_handle`] tells when the feed can be stopped altogether.
 
 #![warn(missing_docs)]
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use actix::{Message, Recipient};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::events::{Continuity, InFlightGuard, Run, Segment, Span};
+use crate::events::{Continuity, InFlightGuard, Run, Scale, Segment, Span};
 use crate::info::{FeedInfo, SubscriberId, SubscriberInfo};
 use crate::{Closing, Gap, Log, Seq, Settings, Since, Status, Topic};
 
@@ -95,6 +95,13 @@ impl Message for ReleaseBuffer {
     type Result = ();
 }
 
+/// The feed holds more than its limit, so it may have to shed subscribers' events.
+pub(crate) struct ReviewMemory;
+
+impl Message for ReviewMemory {
+    type Result = ();
+}
+
 /// The feed was renamed. Its actor sends its state to the feed of the new name, and stops.
 pub(crate) struct HandOver<State>(pub oneshot::Sender<State>);
 
@@ -161,6 +168,8 @@ pub(crate) enum ToRelay<T: Topic> {
         head: Seq,
     },
     Detach(SubscriberId),
+    /// The subscriber's mailbox was shed, so it must get its address back as after an overflow.
+    LetGo(SubscriberId),
     Configure(RelaySettings),
     /// Ends the streams that are marked as closing, after the events published so far.
     EndClosedStreams,
@@ -231,7 +240,7 @@ impl<T: Topic> Drop for RelayGuard<T> {
 pub(crate) enum ToSubscriber<T: Topic> {
     /// A relay has begun to serve the subscriber.
     Attached,
-    /// Its mailbox was full, so the relay let it go. It has been given no event past `after`.
+    /// Its mailbox was full or was shed, so the relay let it go. It got no event past `after`.
     MailboxOverflowed { address: SubscriberAddress<T>, after: Seq },
     /// The events that it needs have left the buffer, but the log has them.
     ReadLog { address: SubscriberAddress<T>, replay: LogReplay<T> },
@@ -266,11 +275,18 @@ pub(crate) trait MailboxSender<T: Topic>: Send + Sync {
     /// Queues live events, unless the subscriber is too far behind for this capacity.
     fn deliver(&self, run: Run<T>, capacity: usize) -> Result<(), MailboxOverflow>;
 
-    /// Queues mail that is never refused: a notice, or a replay that the subscriber asked for.
+    /// Queues mail that never overflows: a notice, or a replay that the subscriber asked for.
     fn post(&self, mail: Mail<T>);
 
     /// How many events are yet to be sent.
     fn queued_events(&self) -> usize;
+
+    /// The seq of the first event that shedding would drop, if there is any.
+    fn first_sheddable(&self) -> Option<Seq>;
+
+    /// Drops the unsent events unless they fit on the scale, and then returns where the subscriber
+    /// must go on from. Until it does, the mailbox takes nothing that would pass that position.
+    fn keep_or_shed(&self, scale: &mut Scale) -> Option<Seq>;
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -17,6 +17,10 @@ pub struct Settings {
     pub subscriber_queue_size: usize,
     /// The most subscribers at one time.
     pub max_subscribers: usize,
+    /// The most memory that the feed's events take, not counting its largest transaction or the
+    /// part of its buffer beyond half of this. Past it, the subscribers that are furthest behind
+    /// overflow. See [the crate's documentation](crate#memory).
+    pub max_held_bytes: usize,
     /// The longest that a stream stays silent.
     pub keep_alive: Duration,
 }
@@ -28,6 +32,7 @@ impl Default for Settings {
             buffer_size: 8192,
             subscriber_queue_size: 1024,
             max_subscribers: 32,
+            max_held_bytes: 96 << 20,
             keep_alive: Duration::from_secs(15),
         }
     }

@@ -27,7 +27,7 @@ pub struct SubscriberStatus<T: Topic> {
     pub filter: Arc<T::Filter>,
     /// Events that it has yet to be sent.
     pub lag: usize,
-    /// How often its mailbox has overflowed.
+    /// How often its mailbox has overflowed or was shed.
     pub overflows: u64,
 }
 

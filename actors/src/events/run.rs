@@ -4,23 +4,20 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
+use super::chain::Link;
+use super::meter::Meter;
+use super::piece::{Backing, Piece, Prepared};
+use super::scale::Scale;
 use super::segment::Span;
 use crate::{Epoch, Filter, Seq, Topic};
 
-/// A piece stops growing once it is this long.
-const PIECE_TARGET_BYTES: usize = 140_000;
-/// The most that a piece takes from a segment at once, unless a single frame is longer.
-const PIECE_LIMIT_BYTES: usize = 256 * 1024;
-
-/// Whole frames, for one write.
-#[derive(Clone)]
-pub(crate) struct Piece {
-    pub bytes: Bytes,
-    pub events: usize,
-    pub last: Seq,
-}
+/// The most that is copied into a piece, unless a single frame is longer. A stalled socket holds on
+/// to its piece, where the feed can't free it.
+const COPY_LIMIT_BYTES: usize = 64 << 10;
+/// A piece that is a slice of a segment's frames pins the same whatever its length.
+const SLICE_LIMIT_BYTES: usize = 256 << 10;
+/// Frames up to this length are worth copying, to share a write with others.
+const SHORT_BYTES: usize = COPY_LIMIT_BYTES / 2;
 
 /// How a run follows on from what its subscriber got before. It decides whether the subscriber
 /// gets a `commit` frame for a transaction that began before the run.
@@ -35,6 +32,15 @@ pub(crate) enum Continuity {
     AfterGap,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Feed,
+    /// A page of the log, which this subscriber alone has.
+    Log,
+    /// A resync is never shed. The one that replaced it might not say that ids are void.
+    Resync,
+}
+
 /// Matching events in seq order. Clones share the events, and each keeps its own place in them.
 pub(crate) struct Run<T: Topic> {
     /// How many events the run started with.
@@ -44,9 +50,11 @@ pub(crate) struct Run<T: Topic> {
     /// The seq of its last event, or `through` if it has none.
     pub last: Seq,
     continuity: Continuity,
-    prepared: Option<Piece>,
-    spans: Option<Arc<[Span<T>]>>,
-    /// The next event: its span, and how far into that span it is.
+    source: Source,
+    prepared: Option<Prepared>,
+    /// The events after the prepared ones.
+    link: Option<Arc<Link<T>>>,
+    /// The next event: its span in the link, and how far into that span it is.
     span: usize,
     offset: usize,
     /// The end of a transaction whose `commit` frame hasn't been written yet.
@@ -55,13 +63,38 @@ pub(crate) struct Run<T: Topic> {
 
 impl<T: Topic> Clone for Run<T> {
     fn clone(&self) -> Self {
-        Self { prepared: self.prepared.clone(), spans: self.spans.clone(), ..*self }
+        Self { prepared: self.prepared.clone(), link: self.link.clone(), ..*self }
     }
 }
 
 impl<T: Topic> Run<T> {
-    pub fn new(spans: impl Into<Arc<[Span<T>]>>, through: Seq) -> Self {
+    pub fn new(spans: impl Into<Vec<Span<T>>>, through: Seq) -> Self {
         let spans = spans.into();
+        let run = Self::counting(&spans, through);
+        Self { link: Link::chain(spans), ..run }
+    }
+
+    pub fn from_log(spans: Vec<Span<T>>, through: Seq) -> Self {
+        Self { source: Source::Log, ..Self::new(spans, through) }
+    }
+
+    /// A run of whole transactions whose first piece is rendered now, so that clones share it. Most
+    /// runs have no second, and so keep no span.
+    pub fn prepared(spans: &[Span<T>], through: Seq, filter: &T::Filter, epoch: Epoch) -> Self {
+        let mut run = Self::counting(spans, through);
+        let (piece, backing) = run.render(spans, true, filter, epoch);
+        let (first, meter) = (&spans[0].entries()[0], spans[0].segment.meter());
+        run.prepared = Some(Prepared::new(piece, backing, first, meter));
+        let mut rest = spans[run.span..].to_vec();
+        if let Some(span) = rest.first_mut() {
+            span.range.start += run.offset;
+            run.link = Link::chain(rest);
+        }
+        Self { span: 0, offset: 0, ..run }
+    }
+
+    /// A run that counts these events, but doesn't hold them yet.
+    fn counting(spans: &[Span<T>], through: Seq) -> Self {
         let events = spans.iter().map(|span| span.range.len()).sum();
         let last = spans.last().and_then(|span| span.entries().last()).map_or(through, |e| e.seq);
         assert!(last <= through, "a run holds no event past its end");
@@ -69,14 +102,14 @@ impl<T: Topic> Run<T> {
             spans.iter().flat_map(Span::entries).is_sorted_by_key(|entry| entry.seq),
             "a run is in seq order"
         );
-        let spans = (events > 0).then_some(spans);
         Self {
             events,
             through,
             last,
             continuity: Continuity::Unbroken,
+            source: Source::Feed,
             prepared: None,
-            spans,
+            link: None,
             span: 0,
             offset: 0,
             open_commit: None,
@@ -84,7 +117,8 @@ impl<T: Topic> Run<T> {
     }
 
     pub fn with_continuity(self, continuity: Continuity) -> Self {
-        Self { continuity, ..self }
+        let source = if continuity == Continuity::AfterGap { Source::Resync } else { self.source };
+        Self { continuity, source, ..self }
     }
 
     /// Takes over the transaction, if any, that the subscriber's previous run left open.
@@ -97,64 +131,141 @@ impl<T: Topic> Run<T> {
         self.open_commit = self.open_commit.or(inherited);
     }
 
-    /// Renders the first piece now, so that clones share it. Most runs have no second.
-    pub fn prepare(mut self, filter: &T::Filter, epoch: Epoch) -> Self {
-        self.prepared = self.next_piece(filter, epoch);
-        self
+    /// See [`Prepared::settle`].
+    pub fn settle(&mut self, meter: &Arc<Meter>) {
+        if let Some(prepared) = &mut self.prepared {
+            prepared.settle(meter);
+        }
+    }
+
+    pub fn unsent_events(&self) -> usize {
+        let spans = self.link.iter().flat_map(|link| link.onwards()).flat_map(|link| &link.spans);
+        let unrendered: usize = spans.skip(self.span).map(|span| span.range.len()).sum();
+        self.prepared.as_ref().map_or(0, |prepared| prepared.piece.events) + unrendered
+            - self.offset
+    }
+
+    /// The seq of its first unsent event, if it has one and may be shed.
+    pub fn first_sheddable(&self) -> Option<Seq> {
+        let unrendered = || Some(self.link.as_ref()?.spans[self.span].entries()[self.offset].seq);
+        let first = self.prepared.as_ref().map(|prepared| prepared.first).or_else(unrendered);
+        first.filter(|_| self.source != Source::Resync)
+    }
+
+    /// Drops the unsent events, so that the run ends just before them. Returns that position.
+    pub fn shed(&mut self) -> Option<Seq> {
+        let through = self.first_sheddable()?.minus(1);
+        // A prepared piece that is never sent has opened no transaction.
+        let open_commit = self.open_commit.filter(|_| self.prepared.is_none());
+        *self = Self { continuity: self.continuity, open_commit, ..Self::counting(&[], through) };
+        Some(through)
+    }
+
+    pub fn weigh(&self, scale: &mut Scale) {
+        if let Some(prepared) = &self.prepared {
+            scale.add(prepared.block, false);
+        }
+        if let Some(link) = &self.link {
+            link.weigh(scale, self.source == Source::Log);
+        }
+    }
+
+    /// Whether the next piece is short enough to be joined with other output.
+    pub fn has_short_piece(&self, epoch: Epoch) -> bool {
+        if let Some(prepared) = &self.prepared {
+            return prepared.piece.bytes.len() <= SHORT_BYTES;
+        }
+        let mut bytes = 0;
+        self.link.iter().flat_map(|link| &link.spans[self.span..]).all(|span| {
+            bytes += span.segment.frames(epoch).get(span.range.clone()).len();
+            bytes <= SHORT_BYTES
+        })
     }
 
     pub fn next_piece(&mut self, filter: &T::Filter, epoch: Epoch) -> Option<Piece> {
-        if let Some(piece) = self.prepared.take() {
-            return Some(piece);
+        if let Some(prepared) = self.prepared.take() {
+            return Some(prepared.piece);
         }
-        let Some(spans) = self.spans.take() else {
+        let Some(link) = self.link.take() else {
             let commit = self.open_commit.take_if(|commit| *commit <= self.through)?;
             let mut bytes = Vec::new();
             write_commit(commit, &mut bytes);
             return Some(Piece { bytes: bytes.into(), events: 0, last: commit });
         };
-        let piece = self.render(&spans, filter, epoch);
-        if self.span < spans.len() {
-            self.spans = Some(spans);
+        let (piece, _) = self.render(&link.spans, link.next.is_none(), filter, epoch);
+        if self.span < link.spans.len() {
+            self.link = Some(link);
+        } else {
+            (self.link, self.span) = (link.next.clone(), 0);
         }
         Some(piece)
     }
 
-    fn render(&mut self, spans: &[Span<T>], filter: &T::Filter, epoch: Epoch) -> Piece {
+    /// With `ends_run`, no event follows these spans.
+    fn render(
+        &mut self,
+        spans: &[Span<T>],
+        ends_run: bool,
+        filter: &T::Filter,
+        epoch: Epoch,
+    ) -> (Piece, Backing) {
         let verbatim = !filter.rewrites() && !filter.wants_commits();
+        if verbatim && let Some(slice) = self.slice(spans, epoch) {
+            return slice;
+        }
         let (mut out, mut events, mut last) = (Vec::new(), 0, Seq(0));
-        while self.span < spans.len() && out.len() < PIECE_TARGET_BYTES {
-            let Span { segment, range } = &spans[self.span];
+        while let Some(Span { segment, range }) = spans.get(self.span) {
             let frames = segment.frames(epoch);
-            let taken = frames.fitting(range.start + self.offset..range.end, PIECE_LIMIT_BYTES);
-            self.step_over(&taken, range);
-            events += taken.len();
-            last = segment.entries[taken.end - 1].seq;
-
+            let room = COPY_LIMIT_BYTES.saturating_sub(out.len());
+            let mut taken = frames.fitting(range.start + self.offset..range.end, room);
             let shared = frames.get(taken.clone());
-            if out.is_empty() {
-                if verbatim && (self.span == spans.len() || shared.len() >= PIECE_TARGET_BYTES) {
-                    return Piece { bytes: frames.share(taken), events, last };
-                }
-                let frame_bytes = shared.len() / taken.len() + 16;
-                out.reserve((self.events * frame_bytes).min(PIECE_LIMIT_BYTES));
+            if events == 0 {
+                let expected = self.events * (shared.len() / taken.len() + 16);
+                out.reserve(expected.min(COPY_LIMIT_BYTES).max(shared.len()) + 64);
+            } else if shared.len() > room {
+                break;
             }
             if verbatim {
                 out.extend_from_slice(shared);
-                continue;
+            } else {
+                for index in taken.clone() {
+                    let entry = &segment.entries[index];
+                    self.close_commit(entry.seq.minus(1), &mut out);
+                    filter.write(&entry.event, frames.get(index..index + 1), &mut out);
+                    self.open_commit = filter.wants_commits().then_some(entry.commit);
+                    self.close_commit(entry.seq, &mut out);
+                    if out.len() >= COPY_LIMIT_BYTES {
+                        taken.end = index + 1;
+                        break;
+                    }
+                }
             }
-            for index in taken {
-                let entry = &segment.entries[index];
-                self.close_commit(entry.seq.minus(1), &mut out);
-                filter.write(&entry.event, frames.get(index..index + 1), &mut out);
-                self.open_commit = filter.wants_commits().then_some(entry.commit);
-                self.close_commit(entry.seq, &mut out);
-            }
+            self.step_over(&taken, range);
+            events += taken.len();
+            last = segment.entries[taken.end - 1].seq;
         }
-        if self.span == spans.len() {
+        if ends_run && self.span == spans.len() {
             self.close_commit(self.through, &mut out);
         }
-        Piece { bytes: out.into(), events, last }
+        if out.capacity() > COPY_LIMIT_BYTES {
+            out.shrink_to_fit();
+        }
+        let backing = Backing::Copy(out.capacity());
+        (Piece { bytes: out.into(), events, last }, backing)
+    }
+
+    /// The next piece without a copy, unless it is short and could be joined with what follows.
+    fn slice(&mut self, spans: &[Span<T>], epoch: Epoch) -> Option<(Piece, Backing)> {
+        let Span { segment, range } = &spans[self.span];
+        let frames = segment.frames(epoch);
+        let taken = frames.fitting(range.start + self.offset..range.end, SLICE_LIMIT_BYTES);
+        let is_last = taken.end == range.end && self.span + 1 == spans.len();
+        if !is_last && frames.get(taken.clone()).len() <= SHORT_BYTES {
+            return None;
+        }
+        self.step_over(&taken, range);
+        let (events, last) = (taken.len(), segment.entries[taken.end - 1].seq);
+        Some((Piece { bytes: frames.share(taken), events, last }, Backing::Frames(frames.block)))
     }
 
     fn step_over(&mut self, taken: &Range<usize>, span: &Range<usize>) {
@@ -226,7 +337,7 @@ mod tests {
 
     #[test]
     fn clones_of_a_prepared_run_keep_their_own_places() {
-        let mut first = run(0, "xxx").prepare(&ALL, Epoch::NONE);
+        let mut first = Run::prepared(&[Span::whole(segment(0, "xxx"))], Seq(3), &ALL, Epoch::NONE);
         let mut second = first.clone();
         assert_eq!(pieces(&mut first, &ALL), ["1x 2x", "3x"]);
         assert_eq!(pieces(&mut second, &ALL), ["1x 2x", "3x"]);
@@ -262,5 +373,49 @@ mod tests {
     #[should_panic = "past its end"]
     fn a_run_cannot_end_before_its_events() {
         only("a", "aa", 1);
+    }
+
+    #[test]
+    fn a_copied_piece_is_short_unless_one_frame_is_long() {
+        assert_eq!(pieces(&mut run(0, "axxa"), &COMMITS), ["1a", "2x", "3x", "4a commit(4)"]);
+        let mut run = run(0, &"a ".repeat(10_000));
+        while let Some(piece) = run.next_piece(&COMMITS, Epoch::NONE) {
+            assert!(piece.bytes.len() < COPY_LIMIT_BYTES + 100);
+        }
+    }
+
+    #[test]
+    fn a_settled_piece_no_longer_pins_the_frames_around_it() {
+        let segment = segment(0, "za");
+        let meter = segment.meter().clone();
+        let mut run = Run::prepared(&[Span { segment, range: 1..2 }], Seq(2), &ALL, Epoch::NONE);
+        assert!(meter.held() > 300_000);
+        run.settle(&meter);
+        assert!((1..200).contains(&meter.held()));
+        assert_eq!(pieces(&mut run, &ALL), ["2a"]);
+    }
+
+    #[test]
+    fn a_long_run_frees_what_it_has_sent_and_has_one_commit() {
+        let mut run = run(0, &"h".repeat(120));
+        let meter = run.link.as_ref().unwrap().spans[0].segment.meter().clone();
+        let held = meter.held();
+        while run.unsent_events() > 12 {
+            assert!(!frames(&run.next_piece(&COMMITS, Epoch::NONE).unwrap().bytes).contains('c'));
+        }
+        assert!(meter.held() < held / 9);
+        assert!(pieces(&mut run, &COMMITS).concat().ends_with("120h commit(120)"));
+    }
+
+    #[test]
+    fn a_shed_run_ends_before_its_first_unsent_event_and_commits_nothing_more() {
+        let mut run = run(0, "xx a");
+        run.next_piece(&COMMITS, Epoch::NONE);
+        assert_eq!((run.shed(), run.open_commit), (Some(Seq(1)), Some(Seq(2))));
+        assert!(pieces(&mut run, &COMMITS).is_empty());
+
+        let spans = [Span::whole(segment(4, "xx"))];
+        let mut unsent = Run::prepared(&spans, Seq(6), &COMMITS, Epoch::NONE);
+        assert_eq!((unsent.shed(), unsent.open_commit), (Some(Seq(4)), None));
     }
 }

@@ -1,12 +1,14 @@
 //! Events in shared, immutable blocks.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use super::meter::{Charge, Meter};
-use crate::{Entry, Epoch, Filter, FrameWriter, Topic};
+use super::scale::Block;
+use crate::{Entry, Epoch, Filter, FrameWriter, Seq, Topic};
 
 /// The most events in a segment: enough for one large write to a socket, and few enough to
 /// encode without holding up a thread.
@@ -16,6 +18,8 @@ pub(crate) const SEGMENT_EVENTS: usize = 1024;
 pub(crate) const SEGMENT_BYTES: usize = 256 << 10;
 
 const USUAL_FRAME_BYTES: usize = 200;
+/// A reader that wants at most one part in this many of a segment always gets a copy.
+const RARE: usize = 32;
 /// About what the allocator and the reference counts add to shared bytes.
 pub(super) const OVERHEAD_BYTES: usize = 80;
 
@@ -29,6 +33,8 @@ pub(crate) struct Segment<T: Topic> {
     /// The memory that the entries take.
     pub bytes: usize,
     charge: Charge,
+    /// How many bytes readers have asked to copy out.
+    copied: AtomicUsize,
     /// Encoded by the first subscriber that needs them, so events nobody reads cost nothing.
     frames: OnceLock<Frames>,
 }
@@ -38,6 +44,8 @@ pub(crate) struct Frames {
     bytes: Bytes,
     /// Where each frame starts, and where the last one ends.
     bounds: Vec<usize>,
+    /// What a slice of the frames keeps alive.
+    pub block: Block,
 }
 
 impl<T: Topic> Segment<T> {
@@ -46,11 +54,33 @@ impl<T: Topic> Segment<T> {
         // A resync has the head's seq, which the event before it may have too.
         debug_assert!(entries.is_sorted_by_key(|entry| entry.seq), "a segment is in seq order");
         let charge = meter.charge(bytes + size_of::<Self>() + OVERHEAD_BYTES);
-        Arc::new(Self { entries, bytes, charge, frames: OnceLock::new() })
+        Arc::new(Self { entries, bytes, charge, copied: 0.into(), frames: OnceLock::new() })
     }
 
     pub fn meter(&self) -> &Arc<Meter> {
         self.charge.meter()
+    }
+
+    /// Where the transaction of its middle event ends.
+    pub fn main_commit(&self) -> Seq {
+        self.entries[self.entries.len() / 2].commit
+    }
+
+    /// Its events, and its frames if they have been encoded.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        let address = std::ptr::from_ref(self).addr();
+        let events = Block { address, bytes: self.charge.bytes(), commit: self.main_commit() };
+        std::iter::once(events).chain(self.frames.get().map(|frames| frames.block))
+    }
+
+    /// Whether a reader that wants this many of its bytes should copy them and let the segment go.
+    /// Once the copies add up to the segment's own size, sharing it is cheaper.
+    pub fn allows_copy(&self, wanted: usize) -> bool {
+        if wanted * 2 >= self.bytes {
+            return false;
+        }
+        wanted * RARE <= self.bytes
+            || self.copied.fetch_add(wanted, Ordering::Relaxed) + wanted <= self.bytes
     }
 
     /// About how long the frames are, whether or not they have been encoded.
@@ -73,7 +103,9 @@ impl<T: Topic> Segment<T> {
             }
             // A slice of the frames may outlive the segment, so they have a charge of their own.
             let size = bytes.capacity() + size_of_val(&*bounds) + OVERHEAD_BYTES;
-            Frames { bytes: self.meter().charge(size).attach(bytes), bounds }
+            let address = bytes.as_ptr().addr();
+            let block = Block { address, bytes: size, commit: self.main_commit() };
+            Frames { bytes: self.meter().charge(size).attach(bytes), bounds, block }
         })
     }
 }
@@ -114,6 +146,18 @@ impl<T: Topic> Span<T> {
 
     pub fn entries(&self) -> &[Entry<T::Event>] {
         &self.segment.entries[self.range.clone()]
+    }
+
+    /// The memory that its own events take.
+    pub fn bytes(&self) -> usize {
+        if self.range.len() == self.segment.entries.len() {
+            return self.segment.bytes;
+        }
+        self.entries().iter().map(entry_bytes::<T>).sum()
+    }
+
+    pub fn shares_segment(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.segment, &other.segment)
     }
 
     /// Extends the span over the event at `index` of `segment`, if that event directly follows it.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::events::{Run, Segment, Span};
+use crate::events::{Meter, Run, Segment, Span};
 use crate::{Epoch, Filter, Seq, Topic};
 
 pub(super) struct Groups<T: Topic> {
@@ -25,6 +25,7 @@ pub(super) struct Groups<T: Topic> {
     /// The due members of all groups, longest waiting first.
     due: VecDeque<MemberId>,
     last_id: u64,
+    meter: Arc<Meter>,
 }
 
 type GroupId = u64;
@@ -57,7 +58,7 @@ struct Group<T: Topic> {
 }
 
 impl<T: Topic> Groups<T> {
-    pub fn new() -> Self {
+    pub fn new(meter: Arc<Meter>) -> Self {
         Self {
             groups: HashMap::default(),
             by_filter: HashMap::default(),
@@ -65,6 +66,7 @@ impl<T: Topic> Groups<T> {
             unindexed: HashSet::default(),
             due: VecDeque::new(),
             last_id: 0,
+            meter,
         }
     }
 
@@ -133,17 +135,26 @@ impl<T: Topic> Groups<T> {
     }
 
     /// Takes all that is new for the member that [`Groups::next_due`] gave, which becomes idle.
-    pub fn take_run(&mut self, membership: &mut Membership, head: Seq, epoch: Epoch) -> Run<T> {
-        let group = self.group(membership.group);
+    /// With `must_wait`, the run will be queued behind other events, perhaps for long.
+    pub fn take_run(
+        &mut self,
+        membership: &mut Membership,
+        must_wait: bool,
+        head: Seq,
+        epoch: Epoch,
+    ) -> Run<T> {
+        let group = self.groups.get_mut(&membership.group).expect("a member's group exists");
         assert!(membership.next_span < group.end(), "only a due member is served");
         assert!(membership.next_span >= group.first_span, "members are served in order");
         if membership.next_span > group.first_span {
             group.forget_spans_before(membership.next_span);
         }
         let mut run = group.run.take().unwrap_or_else(|| {
-            let spans: Arc<[_]> = group.spans.iter().cloned().collect();
-            Run::new(spans, head).prepare(&group.filter, epoch)
+            Run::prepared(group.spans.make_contiguous(), head, &group.filter, epoch)
         });
+        if must_wait {
+            run.settle(&self.meter);
+        }
         run.through = head;
         membership.next_span = group.end();
         group.idle.push(membership.member);
@@ -278,8 +289,11 @@ mod tests {
     impl Relay {
         /// Each member is a name and the letters that it wants.
         fn with(members: &[(&'static str, &'static str)]) -> Self {
-            let mut relay =
-                Self { groups: Groups::new(), members: HashMap::default(), head: Seq(0) };
+            let mut relay = Self {
+                groups: Groups::new(Arc::default()),
+                members: HashMap::default(),
+                head: Seq(0),
+            };
             members.iter().for_each(|(name, letters)| relay.join(name, letters));
             relay
         }
@@ -310,7 +324,7 @@ mod tests {
             let id = std::iter::from_fn(|| self.groups.next_due())
                 .find(|id| self.members.contains_key(id))?;
             let (name, membership) = self.members.get_mut(&id)?;
-            let mut run = self.groups.take_run(membership, self.head, Epoch::NONE);
+            let mut run = self.groups.take_run(membership, false, self.head, Epoch::NONE);
             assert_eq!(run.through, self.head);
             let piece = run.next_piece(&LetterFilter::default(), Epoch::NONE)?;
             Some(format!("{name}: {}", frames(&piece.bytes)))
@@ -409,7 +423,7 @@ mod tests {
         relay.join("B", "");
         relay.publish("b");
         for name in ["B", "A"] {
-            relay.groups.take_run(&mut relay.membership(name), relay.head, Epoch::NONE);
+            relay.groups.take_run(&mut relay.membership(name), false, relay.head, Epoch::NONE);
         }
     }
 }

@@ -62,21 +62,24 @@ struct Relay<T: Topic> {
     ticks: u64,
     /// When the head reaches this seq, some member's cursor may be half a buffer behind.
     next_marker_check: Seq,
+    /// The size of the events taken in since the last time that no member was due.
+    bytes_taken_in: usize,
 }
 
 impl<T: Topic> Relay<T> {
     fn new(feed: Arc<FeedInfo>) -> Self {
         let settings = RelaySettings::from(Settings::default());
         Self {
+            groups: Groups::new(feed.meter.clone()),
             feed,
             settings,
             head: Seq(0),
             members: HashMap::default(),
             by_subscriber: HashMap::default(),
-            groups: Groups::new(),
             timer: timer(settings.keep_alive),
             ticks: 0,
             next_marker_check: Seq(0),
+            bytes_taken_in: 0,
         }
     }
 
@@ -108,6 +111,11 @@ impl<T: Topic> Relay<T> {
                             self.detach(id);
                         }
                     }
+                    ToRelay::LetGo(subscriber) => {
+                        if let Some(&id) = self.by_subscriber.get(&subscriber) {
+                            self.overflow(id);
+                        }
+                    }
                     ToRelay::FreeSpareCapacity => is_idle = true,
                     ToRelay::Stop => return self.end_closed_streams(),
                 }
@@ -120,6 +128,9 @@ impl<T: Topic> Relay<T> {
             // the more subscribers the new events made due, the more are served in this turn.
             let woken = self.groups.due_count().saturating_sub(due);
             self.serve(woken.min(self.head.ahead_of(head)).clamp(FEWEST_PER_TURN, MOST_PER_TURN));
+            if self.bytes_taken_in > 0 && self.groups.due_count() == 0 {
+                self.feed.meter.note_queued(std::mem::take(&mut self.bytes_taken_in));
+            }
             if T::MARKS_PROGRESS && self.head >= self.next_marker_check {
                 self.refresh_stale_cursors();
             }
@@ -135,6 +146,7 @@ impl<T: Topic> Relay<T> {
             }
             self.groups.offer(segment);
             events_this_turn += segment.entries.len();
+            self.bytes_taken_in += segment.bytes;
         }
         self.advance_head(events.head);
     }
@@ -205,7 +217,9 @@ impl<T: Topic> Relay<T> {
         for _ in 0..subscribers {
             let Some(id) = self.groups.next_due() else { break };
             let Some(member) = self.members.get_mut(&id) else { continue };
-            let run = self.groups.take_run(&mut member.membership, self.head, self.feed.epoch);
+            let must_wait = member.subscriber.mailbox.queued_events() > 0;
+            let run =
+                self.groups.take_run(&mut member.membership, must_wait, self.head, self.feed.epoch);
             let (events, last) = (run.events, run.last);
             if member.subscriber.mailbox.deliver(run, self.settings.mailbox_capacity).is_err() {
                 self.overflow(id);
@@ -221,20 +235,19 @@ impl<T: Topic> Relay<T> {
         add(&self.feed.counters.deliveries, deliveries);
     }
 
-    /// Lets go of a member whose mailbox refused a run. It joins again when its client reads.
+    /// Lets go of a member whose mailbox is full or was shed. It joins again when its client reads.
     fn overflow(&mut self, id: MemberId) {
         let Some(Member { subscriber, through: after, .. }) = self.detach(id) else { return };
-        let mut progress = subscriber.info.progress.lock();
-        progress.overflows += 1;
-        progress.unsynced_at = Some(after);
-        drop(progress);
-        tracing::warn!(
-            feed = ?self.feed.name,
-            subscriber = subscriber.info.id,
-            label = subscriber.info.label,
-            queued = subscriber.mailbox.queued_events(),
-            "a subscriber overflowed its queue"
-        );
+        let is_new = subscriber.info.progress.lock().note_overflow(after);
+        if is_new {
+            tracing::warn!(
+                feed = ?self.feed.name,
+                subscriber = subscriber.info.id,
+                label = subscriber.info.label,
+                queued = subscriber.mailbox.queued_events(),
+                "a subscriber overflowed its queue"
+            );
+        }
         subscriber.hand_back(|address| ToSubscriber::MailboxOverflowed { address, after });
     }
 

@@ -1,13 +1,14 @@
 //! The actor that owns a feed's epoch, buffer and subscriber limit.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use actix::{Actor, Context};
 
 use super::buffer::Buffer;
 use super::inbox::Inbox;
-use crate::events::Continuity;
+use super::shedding::shed;
+use crate::events::{Continuity, Scale};
 use crate::info::{FeedInfo, SubscriberId, SubscriberInfo};
 use crate::messages::{
     CatchUp, Join, LogReplay, MailboxSender, NewEvents, RelayAddress, RelaySettings, ResumePoint,
@@ -27,6 +28,8 @@ pub(super) struct FeedActor<T: Topic> {
     subscriber_limit: usize,
     /// Ordered by id, so the newest come last.
     subscribers: BTreeMap<SubscriberId, Admitted<T>>,
+    /// The mailboxes of closed streams, which hold their events until their clients read or leave.
+    ending: Vec<Weak<dyn MailboxSender<T>>>,
     is_enabled: bool,
     inbox: Arc<Inbox<T>>,
     /// One for each thread that has subscribers.
@@ -39,12 +42,13 @@ pub(super) struct FeedActor<T: Topic> {
 pub(super) struct FeedState<T: Topic> {
     pub settings: Settings,
     pub buffer: Buffer<T>,
+    pub ending: Vec<Weak<dyn MailboxSender<T>>>,
 }
 
 /// A subscriber that counts towards the limit.
 struct Admitted<T: Topic> {
     info: Arc<SubscriberInfo<T>>,
-    /// Kept only to report the subscriber's lag.
+    /// Kept to report the subscriber's lag, and to shed its events.
     mailbox: Arc<dyn MailboxSender<T>>,
 }
 
@@ -54,18 +58,24 @@ impl<T: Topic> Actor for FeedActor<T> {
 
 impl<T: Topic> FeedActor<T> {
     pub fn new(info: Arc<FeedInfo>, inbox: Arc<Inbox<T>>, state: FeedState<T>) -> Self {
-        let FeedState { settings, buffer } = state;
-        Self {
+        let FeedState { settings, mut buffer, ending } = state;
+        buffer.configure(settings);
+        info.meter.set_limit(settings.max_held_bytes);
+        let mut actor = Self {
             epoch: info.epoch,
             buffer,
             subscriber_limit: settings.max_subscribers,
             subscribers: BTreeMap::new(),
+            ending,
             is_enabled: settings.enabled,
             inbox,
             relays: Vec::new(),
             relay_settings: settings.into(),
             info,
-        }
+        };
+        // After a rename, the meter's last alarm may have gone to the old actor.
+        actor.review_memory();
+        actor
     }
 
     /// Moves what was published into the buffer, and passes it on to the relays.
@@ -142,18 +152,40 @@ impl<T: Topic> FeedActor<T> {
         self.is_enabled = settings.enabled;
         self.subscriber_limit = settings.max_subscribers;
         self.relay_settings = settings.into();
-        self.buffer.resize(settings.buffer_size);
+        self.buffer.configure(settings);
+        self.info.meter.set_limit(settings.max_held_bytes);
         self.tell_relays(|| ToRelay::Configure(settings.into()));
         if is_switched_off {
             self.evict(0, Closing::DISABLED);
         }
         self.evict(self.subscriber_limit, Closing::SUBSCRIBER_LIMIT);
+        self.review_memory();
     }
 
     pub fn release_buffer(&mut self) {
         self.buffer.release();
         self.tell_relays(|| ToRelay::FreeSpareCapacity);
         self.relays.shrink_to_fit();
+        self.forget_ended_streams();
+        self.ending.shrink_to_fit();
+        self.review_memory();
+    }
+
+    /// Sheds subscribers' events if the feed holds more than its limit.
+    pub fn review_memory(&mut self) {
+        let Some(target) = self.info.meter.begin_review() else { return };
+        let open = self.subscribers.values().map(|it| (it.mailbox.clone(), Some(&*it.info)));
+        let ending = self.ending.iter().filter_map(|mailbox| Some((mailbox.upgrade()?, None)));
+        let shed = shed(open.chain(ending), Scale::new(target, self.buffer.blocks()));
+        if !shed.is_empty() {
+            tracing::warn!(
+                feed = ?self.info.name,
+                subscribers = shed.len(),
+                "subscribers that were far behind overflowed, to free memory"
+            );
+        }
+        // A subscriber's next `Attach` comes from this actor too, so it comes after this.
+        shed.into_iter().for_each(|id| self.tell_relays(|| ToRelay::LetGo(id)));
     }
 
     pub fn status(&self) -> Status<T> {
@@ -167,7 +199,11 @@ impl<T: Topic> FeedActor<T> {
     }
 
     pub fn state(&self) -> FeedState<T> {
-        FeedState { settings: self.settings(), buffer: self.buffer.clone() }
+        FeedState {
+            settings: self.settings(),
+            buffer: self.buffer.clone(),
+            ending: self.ending.clone(),
+        }
     }
 
     /// Ends every stream. If the feed was closed before, the earlier reason stands.
@@ -182,6 +218,7 @@ impl<T: Topic> FeedActor<T> {
             buffer_size,
             subscriber_queue_size: mailbox_capacity,
             max_subscribers: self.subscriber_limit,
+            max_held_bytes: self.info.meter.limit(),
             keep_alive,
         }
     }
@@ -191,12 +228,18 @@ impl<T: Topic> FeedActor<T> {
         if self.subscribers.len() <= keep {
             return;
         }
+        self.forget_ended_streams();
         while self.subscribers.len() > keep
             && let Some((_, newest)) = self.subscribers.pop_last()
         {
             newest.info.close(closing);
+            self.ending.push(Arc::downgrade(&newest.mailbox));
         }
         self.tell_relays(|| ToRelay::EndClosedStreams);
+    }
+
+    fn forget_ended_streams(&mut self) {
+        self.ending.retain(|mailbox| mailbox.strong_count() > 0);
     }
 
     fn register_relay(&mut self, relay: &RelayAddress<T>) {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::ring::Ring;
-use crate::events::{Continuity, Meter, Packer, Segment};
+use crate::events::{Block, Continuity, Meter, Packer, Segment};
 use crate::messages::{CatchUp, ResumePoint};
-use crate::{Batch, Cursor, Entry, Epoch, Gap, Log, Origin, Seq, Since, Timestamp, Topic};
+use crate::{
+    Batch, Cursor, Entry, Epoch, Gap, Log, Origin, Seq, Settings, Since, Timestamp, Topic,
+};
 
 /// The newest events, and what the feed knows about older ones.
 pub(super) struct Buffer<T: Topic> {
@@ -67,8 +69,16 @@ impl<T: Topic> Buffer<T> {
         self.log_floor().map_or(floor, |stored| stored.min(floor)).plus(1)
     }
 
-    pub fn resize(&mut self, size: usize) {
-        self.ring.resize(size);
+    pub fn configure(&mut self, settings: Settings) {
+        self.ring.resize(settings.buffer_size);
+        // The log of such a topic has every event, so no reader loses any by this.
+        if T::RESYNC.is_none() {
+            self.ring.limit_bytes(settings.max_held_bytes / 2);
+        }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.ring.blocks()
     }
 
     pub fn release(&mut self) {

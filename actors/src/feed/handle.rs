@@ -17,7 +17,7 @@ use crate::fanout::spawn_relay;
 use crate::info::FeedInfo;
 use crate::messages::{
     Answer, CatchUp, Close, Configure, DrainInbox, DropNamespace, FeedAddress, GetStatus, HandOver,
-    PlanCatchUp, RelayGuard, ReleaseBuffer, ResumePoint, ShutDown,
+    PlanCatchUp, RelayGuard, ReleaseBuffer, ResumePoint, ReviewMemory, ShutDown,
 };
 use crate::{
     Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings,
@@ -56,13 +56,8 @@ impl<T: Topic> Feed<T> {
         let head = origin.head;
         let meter = Arc::<Meter>::default();
         let buffer = Buffer::new(origin, settings.buffer_size, log, meter.clone());
-        Self::spawn(
-            name,
-            head,
-            counters,
-            meter,
-            std::future::ready(Some(FeedState { settings, buffer })),
-        )
+        let state = FeedState { settings, buffer, ending: Vec::new() };
+        Self::spawn(name, head, counters, meter, std::future::ready(Some(state)))
     }
 
     /// The actor starts when `state` resolves, and messages wait until then. If there is no state,
@@ -77,6 +72,13 @@ impl<T: Topic> Feed<T> {
         let info = Arc::new(FeedInfo::new(name, epoch, counters, meter));
         let (inbox, context) = (Arc::new(Inbox::new(&info.meter)), Context::<FeedActor<T>>::new());
         let actor = context.address();
+        // The address is weak, or the actor would keep itself alive through its events.
+        let reviewer = actor.downgrade();
+        info.meter.set_alarm(move || {
+            if let Some(actor) = reviewer.upgrade() {
+                actor.do_send(ReviewMemory);
+            }
+        });
         let address = Arc::new(FeedAddress {
             info: info.clone(),
             subscribe: actor.clone().recipient(),
@@ -194,7 +196,11 @@ impl<T: Topic> Feed<T> {
                 CatchUp::Resync { spans, .. } => break (spans, head, usize::MAX),
                 CatchUp::FromLog { log, after, .. } => match log.read(after, head, filter).await {
                     Ok(Some(page)) => {
-                        break (Packer::pack(page.entries, &self.0.info.meter), page.through, limit);
+                        break (
+                            Packer::pack(page.entries, &self.0.info.meter),
+                            page.through,
+                            limit,
+                        );
                     }
                     Ok(None) => resume_at = ResumePoint::SkipAfter(after, Gap::OutOfRange),
                     Err(error) => {

@@ -11,7 +11,7 @@ use super::actor::{FeedActor, FeedState};
 use crate::messages::Crash;
 use crate::messages::{
     Close, Configure, DrainInbox, DropNamespace, GetStatus, HandOver, Join, PlanCatchUp,
-    ReleaseBuffer, ShutDown, Subscribe, Unsubscribe,
+    ReleaseBuffer, ReviewMemory, ShutDown, Subscribe, Unsubscribe,
 };
 use crate::{Closing, Topic};
 
@@ -122,11 +122,21 @@ impl<T: Topic> Handler<ReleaseBuffer> for FeedActor<T> {
     }
 }
 
+impl<T: Topic> Handler<ReviewMemory> for FeedActor<T> {
+    type Result = ();
+
+    fn handle(&mut self, _: ReviewMemory, _: &mut Context<Self>) {
+        self.drain_inbox();
+        self.review_memory();
+    }
+}
+
 impl<T: Topic> Handler<HandOver<FeedState<T>>> for FeedActor<T> {
     type Result = ();
 
     fn handle(&mut self, HandOver(successor): HandOver<FeedState<T>>, context: &mut Context<Self>) {
         self.drain_inbox();
+        self.close_streams(Closing::DROPPED);
         let _ = successor.send(self.state());
         context.stop();
     }

@@ -6,5 +6,6 @@ mod handle;
 mod handlers;
 mod inbox;
 mod ring;
+mod shedding;
 
 pub use handle::Feed;

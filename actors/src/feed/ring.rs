@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::events::{SEGMENT_BYTES, SEGMENT_EVENTS, Segment, Span};
+use crate::events::{Block, SEGMENT_BYTES, SEGMENT_EVENTS, Segment, Span};
 use crate::{Seq, Topic};
 
 /// Larger events aren't merged. They gain little, and would count twice while a mailbox has them.
@@ -16,6 +16,9 @@ pub(super) struct Ring<T: Topic> {
     unmerged_events: usize,
     unmerged_bytes: usize,
     capacity: usize,
+    /// What the segments take once they are encoded, and the most that they may.
+    bytes: usize,
+    max_bytes: usize,
     /// The ring has every event after `floor`, up to and including `head`.
     floor: Seq,
     head: Seq,
@@ -38,6 +41,8 @@ impl<T: Topic> Ring<T> {
             unmerged_events: 0,
             unmerged_bytes: 0,
             capacity,
+            bytes: 0,
+            max_bytes: usize::MAX,
             floor: head,
             head,
             last_evicted_commit: head,
@@ -55,6 +60,15 @@ impl<T: Topic> Ring<T> {
     pub fn resize(&mut self, capacity: usize) {
         self.capacity = capacity;
         self.trim();
+    }
+
+    pub fn limit_bytes(&mut self, max_bytes: usize) {
+        self.max_bytes = max_bytes;
+        self.trim();
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.segments.iter().flat_map(|segment| segment.blocks())
     }
 
     /// Lets go of every event, as if it had aged out.
@@ -75,6 +89,7 @@ impl<T: Topic> Ring<T> {
         self.unmerged_segments += 1;
         self.unmerged_events += segment.entries.len();
         self.unmerged_bytes += segment.bytes;
+        self.bytes += encoded_size(&segment);
         self.segments.push_back(segment);
         self.trim();
     }
@@ -118,8 +133,11 @@ impl<T: Topic> Ring<T> {
 
     fn trim(&mut self) {
         self.floor = self.floor.max(self.head.minus(self.capacity));
-        let floor = self.floor;
-        while let Some(oldest) = self.segments.pop_front_if(|segment| last_seq(segment) <= floor) {
+        while let Some(oldest) = (self.segments)
+            .pop_front_if(|segment| last_seq(segment) <= self.floor || self.bytes > self.max_bytes)
+        {
+            self.floor = self.floor.max(last_seq(&oldest));
+            self.bytes -= encoded_size(&oldest);
             self.last_evicted_commit = oldest.entries[oldest.entries.len() - 1].commit;
             if self.unmerged_segments > self.segments.len() {
                 self.unmerged_segments -= 1;
@@ -128,6 +146,10 @@ impl<T: Topic> Ring<T> {
             }
         }
     }
+}
+
+fn encoded_size<T: Topic>(segment: &Segment<T>) -> usize {
+    segment.bytes + segment.expected_frame_bytes()
 }
 
 fn last_seq<T: Topic>(segment: &Segment<T>) -> Seq {
@@ -161,6 +183,16 @@ mod tests {
         ring.resize(100);
         assert_eq!(replay(&ring, 2), None);
         assert_eq!(replay(&ring, 3), Some(vec![4, 5]));
+    }
+
+    #[test]
+    fn the_oldest_events_go_when_the_ring_has_too_many_bytes() {
+        let mut ring = Ring::new(Seq(0), 100);
+        ring.limit_bytes(400_000);
+        (0..10).for_each(|after| ring.push(crate::testing::segment(after, "h")));
+        assert_eq!(ring.floor(), Seq(7));
+        ring.limit_bytes(0);
+        assert_eq!((ring.floor(), ring.bytes), (Seq(10), 0));
     }
 
     #[test]

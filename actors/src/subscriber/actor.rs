@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 
 use super::mailbox::Mailbox;
-use crate::events::{Continuity, Meter, Packer, Run};
+use crate::events::{Continuity, Meter, Packer, Run, Span};
 use crate::info::SubscriberInfo;
 use crate::messages::{
     FeedAddress, Join, LogReplay, Mail, MailboxSender, RelayAddress, ResumePoint,
@@ -63,11 +63,7 @@ impl<T: Topic> Handler<ToSubscriber<T>> for SubscriberActor<T> {
                 self.read_log(address, replay, context);
             }
             (State::Synced, ToSubscriber::MailboxOverflowed { address, after }) => {
-                let resume_at = match T::RESYNC {
-                    Some(_) => ResumePoint::SkipAfter(after, Gap::Overflow),
-                    None => ResumePoint::After(after),
-                };
-                self.rejoin_when_drained(address, resume_at, context);
+                self.rejoin_when_drained(address, after_overflow::<T>(after), context);
             }
             _ => unreachable!("only the holder of a subscriber's address sends it messages"),
         }
@@ -105,6 +101,9 @@ impl<T: Topic> SubscriberActor<T> {
         else {
             unreachable!("only an unsynced subscriber joins again")
         };
+        // A mailbox can be shed in any state, and then the events that it had were never sent.
+        let resume_at = self.mailbox.take_shed_position().map_or(resume_at, after_overflow::<T>);
+        self.info.progress.lock().has_overflowed = false;
         self.feed.join.do_send(Join { subscriber: address, resume_at, relay: self.relay.clone() });
     }
 
@@ -120,7 +119,9 @@ impl<T: Topic> SubscriberActor<T> {
         let page = read_page(replay, self.info.filter.clone(), self.feed.info.meter.clone());
         context.wait(page.into_actor(self).map(move |page, actor, context| {
             let resume_at = match page {
-                Ok(Some(run)) => ResumePoint::After(actor.queue_page(run, keep_alive)),
+                Ok(Some((run, bytes))) => {
+                    ResumePoint::After(actor.queue_page(run, bytes, keep_alive))
+                }
                 Ok(None) => ResumePoint::SkipAfter(after, Gap::OutOfRange),
                 Err(error) => {
                     tracing::error!(%error, "a subscriber's replay could not read the log");
@@ -134,12 +135,13 @@ impl<T: Topic> SubscriberActor<T> {
     }
 
     /// Puts a page of the log in the mailbox, and returns where the page ends.
-    fn queue_page(&mut self, run: Run<T>, keep_alive: Duration) -> Seq {
+    fn queue_page(&mut self, run: Run<T>, bytes: usize, keep_alive: Duration) -> Seq {
         let (through, is_empty) = (run.through, run.events == 0);
         let mut progress = self.info.progress.lock();
         progress.unsynced_at = Some(through);
         self.mailbox.post(Mail::Events(run));
         drop(progress);
+        self.feed.info.meter.note_queued(bytes);
 
         // A filter may match nothing in many pages, and no relay sends keep-alives meanwhile.
         let since = self.silent_since.take().filter(|_| is_empty).unwrap_or_else(Instant::now);
@@ -155,12 +157,19 @@ impl<T: Topic> SubscriberActor<T> {
     }
 }
 
-/// The matching events of the log's next page, or `None` if they are no longer stored.
+fn after_overflow<T: Topic>(after: Seq) -> ResumePoint {
+    match T::RESYNC {
+        Some(_) => ResumePoint::SkipAfter(after, Gap::Overflow),
+        None => ResumePoint::After(after),
+    }
+}
+
+/// The matching events of the log's next page and their size, or `None` if they are gone.
 async fn read_page<T: Topic>(
     LogReplay { log, missing, continuity, .. }: LogReplay<T>,
     filter: Arc<T::Filter>,
     meter: Arc<Meter>,
-) -> Result<Option<Run<T>>, LogError> {
+) -> Result<Option<(Run<T>, usize)>, LogError> {
     // Only the cursor's own event tells where its transaction ends, so it is read once more.
     let after = missing.start.minus(usize::from(continuity.is_none()));
     let Some(mut page) = log.read(after, missing.end, &filter).await? else { return Ok(None) };
@@ -170,5 +179,6 @@ async fn read_page<T: Topic>(
     });
     let matching = page.entries.into_iter().filter(|entry| filter.matches(&entry.event));
     let spans = Packer::pack(matching, &meter);
-    Ok(Some(Run::new(spans, page.through).with_continuity(continuity)))
+    let bytes = spans.iter().map(Span::bytes).sum();
+    Ok(Some((Run::from_log(spans, page.through).with_continuity(continuity), bytes)))
 }

@@ -1,6 +1,8 @@
 //! The queue of all that a subscriber has yet to be sent.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::Waker;
 
@@ -8,19 +10,23 @@ use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
 use super::backlog::Backlog;
-use crate::Topic;
-use crate::events::Run;
+use crate::events::{Charge, Meter, Run, Scale};
 use crate::messages::{Mail, MailboxOverflow, MailboxSender};
+use crate::{Seq, Topic};
+
+/// A queue up to this long is usual. Only a longer one is charged to the meter and kept from
+/// filling with notices.
+const SHORT_QUEUE: usize = 8;
 
 /// A `SubscriberActor`'s mailbox. It drains only as fast as the client reads, and its overflow
 /// is what causes `resync(overflow)`. [`Backlog`] has the rule for when it overflows.
 ///
 /// Actix's own queue can't hold the events: it counts messages and not events, and only a
 /// running actor can take anything out of it. Here even a half-sent run stays in the mailbox, so
-/// [`Mailbox::clear`] frees all that a stalled subscriber holds, without the subscriber running.
+/// shedding frees all that a stalled subscriber holds, without the subscriber running.
 pub(super) struct Mailbox<T: Topic> {
     /// Only the subscriber's own thread takes this lock while events flow. It is a lock because
-    /// the `FeedActor` may end the stream from another thread.
+    /// the `FeedActor` may end the stream or shed it from another thread.
     queue: Mutex<Queue<T>>,
     /// Copies of what `queue` says, so that an idle poll and the feed's status need no lock.
     is_empty: AtomicBool,
@@ -32,12 +38,17 @@ pub(super) struct Queue<T: Topic> {
     pub mail: VecDeque<Mail<T>>,
     /// Counts the events in `mail` that haven't been sent.
     pub backlog: Backlog,
+    /// Set from when the events after this seq were shed, until the subscriber joins again.
+    shed_after: Option<Seq>,
+    /// For the capacity of `mail`.
+    charge: Charge,
 }
 
 impl<T: Topic> Mailbox<T> {
-    pub fn new() -> Self {
+    pub fn new(meter: &Arc<Meter>) -> Self {
+        let (mail, backlog) = (VecDeque::new(), Backlog::default());
         Self {
-            queue: Mutex::new(Queue::new()),
+            queue: Mutex::new(Queue { mail, backlog, shed_after: None, charge: meter.charge(0) }),
             is_empty: AtomicBool::new(true),
             queued_events: AtomicUsize::new(0),
             reader: AtomicWaker::new(),
@@ -56,12 +67,20 @@ impl<T: Topic> Mailbox<T> {
 
     /// Discards all mail. The caller must end the stream or resync it, since events are lost.
     pub fn clear(&self) {
-        self.with_queue(|queue| *queue = Queue::new());
+        self.with_queue(Queue::clear);
+    }
+
+    /// Where the subscriber must go on from, if it was shed. The mailbox then takes events again,
+    /// so only the holder of the subscriber's address may call this.
+    pub fn take_shed_position(&self) -> Option<Seq> {
+        self.queue.lock().shed_after.take()
     }
 
     pub fn with_queue<V>(&self, work: impl FnOnce(&mut Queue<T>) -> V) -> V {
         let mut queue = self.queue.lock();
         let result = work(&mut queue);
+        let slots = queue.mail.capacity();
+        queue.charge.set(if slots > SHORT_QUEUE { slots * size_of::<Mail<T>>() } else { 0 });
         let (is_empty, events) = (queue.mail.is_empty(), queue.backlog.queued());
         assert!(!is_empty || events == 0, "an empty mailbox counts no events");
         self.is_empty.store(is_empty, Ordering::Release);
@@ -73,6 +92,9 @@ impl<T: Topic> Mailbox<T> {
 impl<T: Topic> MailboxSender<T> for Mailbox<T> {
     fn deliver(&self, run: Run<T>, capacity: usize) -> Result<(), MailboxOverflow> {
         self.with_queue(|queue| {
+            if queue.shed_after.is_some() {
+                return Err(MailboxOverflow);
+            }
             queue.backlog.accept_run(run.events, capacity)?;
             queue.mail.push_back(Mail::Events(run));
             Ok(())
@@ -83,8 +105,13 @@ impl<T: Topic> MailboxSender<T> for Mailbox<T> {
 
     fn post(&self, mail: Mail<T>) {
         self.with_queue(|queue| {
-            if let Mail::Events(replay) = &mail {
-                queue.backlog.accept_replay(replay.events);
+            let is_shed = queue.shed_after.is_some();
+            match &mail {
+                // These would move the client's cursor over the events that were shed.
+                Mail::Events(_) | Mail::CaughtUp | Mail::Marker(_) if is_shed => return,
+                Mail::Events(replay) => queue.backlog.accept_replay(replay.events),
+                Mail::Marker(_) | Mail::Heartbeat => queue.drop_notice_like(&mail),
+                Mail::CaughtUp | Mail::End(_) => {}
             }
             queue.mail.push_back(mail);
         });
@@ -94,27 +121,74 @@ impl<T: Topic> MailboxSender<T> for Mailbox<T> {
     fn queued_events(&self) -> usize {
         self.queued_events.load(Ordering::Relaxed)
     }
+
+    fn first_sheddable(&self) -> Option<Seq> {
+        if self.queued_events() == 0 {
+            return None;
+        }
+        self.queue.lock().runs().find_map(Run::first_sheddable)
+    }
+
+    fn keep_or_shed(&self, scale: &mut Scale) -> Option<Seq> {
+        self.with_queue(|queue| {
+            let weigh = |scale: &mut Scale| queue.runs().for_each(|run| run.weigh(scale));
+            if scale.fits(queue.charge.bytes(), weigh) { None } else { queue.shed() }
+        })
+    }
 }
 
 impl<T: Topic> Queue<T> {
-    pub fn new() -> Self {
-        Self { mail: VecDeque::new(), backlog: Backlog::default() }
+    pub fn clear(&mut self) {
+        (self.mail, self.backlog) = (VecDeque::new(), Backlog::default());
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run<T>> {
+        self.mail.iter().filter_map(|mail| match mail {
+            Mail::Events(run) => Some(run),
+            _ => None,
+        })
+    }
+
+    /// Drops everything from the first event that may be shed, except for the stream's end.
+    fn shed(&mut self) -> Option<Seq> {
+        let (index, after) =
+            self.mail.iter_mut().enumerate().find_map(|(index, mail)| match mail {
+                Mail::Events(run) => Some((index, run.shed()?)),
+                _ => None,
+            })?;
+        let end = self.mail.drain(index + 1..).find(|mail| matches!(mail, Mail::End(_)));
+        self.mail.extend(end);
+        self.mail.shrink_to_fit();
+        self.backlog = Backlog::default();
+        self.backlog.accept_replay(self.runs().map(Run::unsent_events).sum());
+        self.shed_after = Some(after);
+        Some(after)
+    }
+
+    /// Drops a recent notice that the new one makes needless. A stalled subscriber whose filter
+    /// matches nothing never overflows, and would otherwise collect notices without end.
+    fn drop_notice_like(&mut self, notice: &Mail<T>) {
+        let length = self.mail.len();
+        let is_like = |index: &usize| discriminant(&self.mail[*index]) == discriminant(notice);
+        if length >= SHORT_QUEUE
+            && let Some(index) = (length - 2..length).find(is_like)
+        {
+            self.mail.remove(index);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
     use std::task::Wake;
 
     use super::*;
-    use crate::Seq;
     use crate::events::Span;
     use crate::testing::{Letters, run, segment};
 
     #[test]
     fn a_full_mailbox_refuses_live_events_but_takes_notices_and_replays() {
-        let mailbox = Mailbox::new();
+        let mailbox = Mailbox::new(&Arc::default());
         for after in 0..3 {
             assert_eq!(mailbox.deliver(run(after, "a"), 2), Ok(()));
         }
@@ -127,7 +201,7 @@ mod tests {
 
     #[test]
     fn clearing_frees_the_events_without_the_reader() {
-        let (mailbox, segment) = (Mailbox::new(), segment(0, "ab"));
+        let (mailbox, segment) = (Mailbox::new(&Arc::default()), segment(0, "ab"));
         mailbox.deliver(Run::new([Span::whole(segment.clone())], Seq(2)), 1).unwrap();
         mailbox.clear();
         assert_eq!(Arc::strong_count(&segment), 1);
@@ -142,11 +216,25 @@ mod tests {
                 self.0.fetch_add(1, Ordering::Relaxed);
             }
         }
-        let (mailbox, wakes) = (Mailbox::<Letters>::new(), Arc::new(Wakes(0.into())));
+        let (mailbox, wakes) =
+            (Mailbox::<Letters>::new(&Arc::default()), Arc::new(Wakes(0.into())));
         mailbox.wake_on_mail(&wakes.clone().into());
         mailbox.post(Mail::Heartbeat);
         mailbox.wake_on_mail(&wakes.clone().into());
         mailbox.deliver(run(0, "a"), 1).unwrap();
         assert_eq!(wakes.0.load(Ordering::Relaxed), 2);
+    }
+
+    #[test]
+    fn notices_do_not_pile_up() {
+        let mailbox = Mailbox::<Letters>::new(&Arc::default());
+        for seq in 0..100 {
+            mailbox.post(Mail::Heartbeat);
+            mailbox.post(Mail::Marker(Seq(seq)));
+        }
+        mailbox.with_queue(|queue| {
+            assert_eq!(queue.mail.len(), SHORT_QUEUE);
+            assert!(matches!(queue.mail.back(), Some(Mail::Marker(Seq(99)))));
+        });
     }
 }

@@ -59,10 +59,10 @@ impl<T: Topic> Outbox<T> {
 
     /// Joins short outputs, so that a full mailbox is sent in few writes.
     fn next_joined(&mut self, queue: &mut Queue<T>) -> Option<Output> {
-        let mut output = self.next_single(queue)?;
+        let mut output = self.next_single(queue, false)?;
         let mut joined = Vec::new();
         while output.bytes.len() + joined.len() < JOIN_BELOW_BYTES
-            && let Some(more) = self.next_single(queue)
+            && let Some(more) = self.next_single(queue, true)
         {
             joined.extend_from_slice(&std::mem::take(&mut output.bytes));
             joined.extend_from_slice(&more.bytes);
@@ -74,10 +74,11 @@ impl<T: Topic> Outbox<T> {
         Some(output)
     }
 
-    /// One piece of a run, or one notice.
-    fn next_single(&mut self, queue: &mut Queue<T>) -> Option<Output> {
+    /// One piece of a run, or one notice. With `only_short`, a long piece stays where it is.
+    fn next_single(&mut self, queue: &mut Queue<T>, only_short: bool) -> Option<Output> {
         while let Some(mail) = queue.mail.front_mut() {
             match mail {
+                Mail::Events(run) if only_short && !run.has_short_piece(self.epoch) => return None,
                 Mail::Events(run) => {
                     run.follow_on(self.open_commit.take());
                     if let Some(piece) = run.next_piece(&self.filter, self.epoch) {
@@ -96,7 +97,7 @@ impl<T: Topic> Outbox<T> {
                     let bytes = self.encode_notice(notice);
                     queue.mail.pop_front();
                     if self.ended.is_some() {
-                        *queue = Queue::new();
+                        queue.clear();
                     }
                     return Some(Output { bytes, events: 0 });
                 }
@@ -172,12 +173,12 @@ fn write_comment(text: &str, out: &mut FrameWriter) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::events::{Run, Span};
+    use crate::events::{Continuity, Run, Scale, Span};
     use crate::messages::MailboxSender;
     use crate::testing::{LetterFilter, Letters, frames, run, segment};
 
     fn open(mail: impl IntoIterator<Item = Mail<Letters>>) -> (Outbox<Letters>, Mailbox<Letters>) {
-        let mailbox = Mailbox::new();
+        let mailbox = Mailbox::new(&Arc::default());
         mail.into_iter().for_each(|mail| mailbox.post(mail));
         (Outbox::new(Arc::default(), Epoch::NONE, Markers::Plain), mailbox)
     }
@@ -269,5 +270,37 @@ mod tests {
     fn an_event_cannot_follow_a_marker_that_passed_it() {
         let (mut outbox, mailbox) = open([Mail::Marker(Seq(5)), events(0, "a")]);
         outbox.next(&mailbox);
+    }
+
+    #[test]
+    fn a_long_piece_is_not_copied_to_join_it() {
+        let (mut outbox, mailbox) = open([events(0, "a"), events(1, "x"), events(2, "a")]);
+        assert_eq!(writes(&mut outbox, &mailbox), ["1a", "2x", "3a"]);
+    }
+
+    fn shed(mailbox: &Mailbox<Letters>) -> Option<Seq> {
+        mailbox.keep_or_shed(&mut Scale::new(0, [].into_iter()))
+    }
+
+    #[test]
+    fn nothing_passes_the_events_that_were_shed() {
+        let (mut outbox, mailbox) = open([events(0, "xxx"), Mail::CaughtUp, events(3, "a")]);
+        outbox.next(&mailbox);
+        assert_eq!((shed(&mailbox), mailbox.queued_events()), (Some(Seq(2)), 0));
+        assert!(mailbox.deliver(run(4, "a"), 100).is_err());
+        for mail in [Mail::Marker(Seq(5)), events(5, ""), Mail::End(Closing::DROPPED)] {
+            mailbox.post(mail);
+        }
+        assert_eq!(writes(&mut outbox, &mailbox), ["id: 2 : closed 503 Namespace dropped"]);
+        assert_eq!(mailbox.take_shed_position(), Some(Seq(2)));
+    }
+
+    #[test]
+    fn shedding_spares_a_resync_and_the_end() {
+        let resync = Mail::Events(run(0, "U").with_continuity(Continuity::AfterGap));
+        let (mut outbox, mailbox) =
+            open([resync, events(1, "a"), events(2, "b"), Mail::End(Closing::DROPPED)]);
+        assert_eq!((shed(&mailbox), mailbox.queued_events()), (Some(Seq(1)), 1));
+        assert_eq!(writes(&mut outbox, &mailbox), ["1U id: 1 : closed 503 Namespace dropped"]);
     }
 }

@@ -52,7 +52,7 @@ impl<T: Topic> Subscription<T> {
         restart_at: ResumePoint,
     ) -> (Self, Admission) {
         let info = Arc::new(SubscriberInfo::<T>::new(feed.info.new_subscriber_id(), filter, label));
-        let mailbox = Arc::new(Mailbox::new());
+        let mailbox = Arc::new(Mailbox::new(&feed.info.meter));
         let outbox = Outbox::new(info.filter.clone(), feed.info.epoch, markers);
         let actor = SubscriberActor::new(
             mailbox.clone(),

@@ -88,6 +88,7 @@ impl FeedOverrides {
             subscriber_queue_size: count(self.subscriber_queue_size, all.subscriber_queue_size),
             max_subscribers: count(self.max_subscribers, all.max_subscribers),
             keep_alive: Duration::from_secs(all.keep_alive_seconds.get().into()),
+            ..graphfeed_actors::Settings::default()
         };
         (settings, self.history_events.unwrap_or(all.history_events) as usize)
     }
