@@ -21,14 +21,13 @@ pub struct Reply {
 
 impl Api {
     pub fn new(port: u16) -> Self {
+        Self::at(&format!("127.0.0.1:{port}"))
+    }
+
+    pub fn at(address: &str) -> Self {
         let builder = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
         let client = builder.redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        Self {
-            address: format!("127.0.0.1:{port}"),
-            prefix: String::new(),
-            headers: Vec::new(),
-            client,
-        }
+        Self { address: address.into(), prefix: String::new(), headers: Vec::new(), client }
     }
 
     pub fn url(&self, path: &str) -> String {

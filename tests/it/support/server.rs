@@ -21,7 +21,13 @@ pub fn binary() -> PathBuf {
 
 /// The binary, run in `directory` with none of the caller's settings.
 pub fn graphfeed(directory: &Path) -> Command {
-    let mut command = Command::new(binary());
+    graphfeed_under(&[], directory)
+}
+
+fn graphfeed_under(launcher: &[&str], directory: &Path) -> Command {
+    let mut words = launcher.iter().map(PathBuf::from).chain([binary()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     let is_setting = |name: &str| {
         ["GRAPHFEED", "FALLEN8", "FEED_"].iter().any(|start| name.to_uppercase().starts_with(start))
     };
@@ -41,10 +47,19 @@ pub fn free_port() -> u16 {
     std::iter::repeat_with(|| next() as u16).find(is_free).unwrap()
 }
 
+/// A size in a process's `/proc` status, such as `VmRSS`, in bytes. A dead process has none.
+#[cfg(target_os = "linux")]
+pub fn process_memory(pid: u32, field: &str) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.split_whitespace().next()?.parse::<usize>().ok()? << 10)
+}
+
 /// A server in a directory of its own. It derefs to a client with no credential.
 pub struct Server {
     pub directory: TempDir,
     pub environment: Vec<(String, String)>,
+    launcher: &'static [&'static str],
     api: Api,
     process: Option<(Child, JoinHandle<()>)>,
     log: Arc<Mutex<String>>,
@@ -78,8 +93,14 @@ impl Server {
 
     pub fn prepare_single(config: &str) -> Self {
         let (directory, api) = (TempDir::new().unwrap(), Api::new(free_port()));
-        let server =
-            Self { directory, environment: Vec::new(), api, process: None, log: Arc::default() };
+        let server = Self {
+            directory,
+            environment: Vec::new(),
+            launcher: &[],
+            api,
+            process: None,
+            log: Arc::default(),
+        };
         if !config.is_empty() {
             server.write_config(config);
         }
@@ -88,6 +109,13 @@ impl Server {
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// Starts it through a command that then becomes the server, as `prlimit` does.
+    #[allow(dead_code, reason = "only a benchmark uses it")]
+    pub fn under(mut self, launcher: &'static [&'static str]) -> Self {
+        self.launcher = launcher;
         self
     }
 
@@ -127,7 +155,7 @@ impl Server {
 
     /// The binary, with this server's directory and environment.
     pub fn command(&self) -> Command {
-        let mut command = graphfeed(self.directory.path());
+        let mut command = graphfeed_under(self.launcher, self.directory.path());
         command.envs(self.environment.clone());
         command
     }
@@ -194,9 +222,7 @@ impl Server {
     /// In bytes.
     #[cfg(target_os = "linux")]
     pub fn resident_memory(&self) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
+        process_memory(self.pid(), "RssAnon").unwrap()
     }
 
     /// In bytes.
