@@ -11,12 +11,14 @@ use crate::access::Gate;
 use crate::audit::{AuditLog, Lanes, Peers};
 use crate::cluster::{Follower, News};
 use crate::config::{ConfigError, Settings};
-use crate::metrics::{FeedTotals, Metrics};
+use crate::metrics::{FeedTotals, Holdings, Metrics};
 use crate::namespaces::catalog::{Catalog, Services};
 use crate::namespaces::commit::Writer;
 use crate::namespaces::journal::Journals;
 use crate::restore;
 use crate::storage::{self, Store};
+use crate::tenants::{Capacity, CredentialTenants};
+use crate::upkeep::Upkeep;
 
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
@@ -29,7 +31,9 @@ pub struct Graphfeed {
     pub(crate) audit: Arc<AuditLog>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) metrics: Arc<Metrics>,
-    settings: watch::Sender<Arc<Settings>>,
+    pub(crate) capacity: Arc<Capacity>,
+    pub(crate) credentials: Arc<CredentialTenants>,
+    pub(crate) settings: watch::Sender<Arc<Settings>>,
     graph_counters: Arc<Counters>,
     peers: Peers,
     chores: parking_lot::Mutex<JoinSet<()>>,
@@ -49,16 +53,20 @@ impl Graphfeed {
     }
 
     async fn assemble(settings: Settings, lanes: Lanes) -> anyhow::Result<Arc<Self>> {
-        let store = Arc::new(open_store(&settings).await?);
-        let audit = Arc::new(AuditLog::open(store.clone(), &settings.audit, lanes).await?);
+        let capacity = Arc::<Capacity>::default();
+        capacity.configure(&settings.limits);
+        let store = Arc::new(open_store(&settings, &capacity).await?);
+        let audit = AuditLog::open(store.clone(), &settings.audit, lanes, capacity.allowance());
+        let audit = Arc::new(audit.await?);
         let gate = Arc::new(Gate::open(&settings.security, store.clone()).await?);
 
         let (metrics, graph_counters) = (Arc::<Metrics>::default(), Arc::<Counters>::default());
-        let journals = Journals::new(store.clone(), settings.durability.volatile);
+        let journals = Journals::new(store.clone(), capacity.clone(), settings.durability.volatile);
         let settings = watch::Sender::new(Arc::new(settings));
         let catalog = Catalog::open(Arc::new(Services {
             store: store.clone(),
             journals,
+            capacity: capacity.clone(),
             settings: settings.subscribe(),
             counters: graph_counters.clone(),
             is_stopping: false.into(),
@@ -72,6 +80,16 @@ impl Graphfeed {
         chores.spawn_local(store.clone().run_janitor());
         chores.spawn_local(audit.clone().run_retries());
         chores.spawn_local(gate.clone().run_upkeep());
+        let credentials = Arc::new(CredentialTenants::new(capacity.clone()));
+        let upkeep = Upkeep {
+            capacity: capacity.clone(),
+            catalog: catalog.clone(),
+            credentials: credentials.clone(),
+            audit: audit.clone(),
+            store: store.clone(),
+            settings: settings.subscribe(),
+        };
+        chores.spawn_local(upkeep.run());
         let cluster = settings.borrow().cluster.clone();
         if let Some(url) = cluster.postgres_url {
             let follower = Follower { catalog: catalog.clone(), audit: audit.clone() };
@@ -92,6 +110,8 @@ impl Graphfeed {
             audit,
             gate,
             metrics,
+            capacity,
+            credentials,
             settings,
             graph_counters,
             peers,
@@ -122,8 +142,9 @@ impl Graphfeed {
         }
         let settings = Arc::new(settings);
         self.settings.send_replace(settings.clone());
+        self.capacity.configure(&settings.limits);
         self.catalog.registry.apply_settings();
-        self.audit.configure(&settings.audit, lanes);
+        self.audit.configure(&settings.audit, lanes, self.capacity.allowance());
         self.peers.configure(&settings.audit.peers, &self.audit);
         // Last, since it is what makes open streams look at the lanes again.
         self.gate.configure(&settings.security);
@@ -160,17 +181,22 @@ impl Graphfeed {
         let graph: Vec<_> = graph.into_iter().flatten().collect();
         let audit = Vec::from_iter(self.audit.feed().status().await);
         self.metrics.render(
-            namespaces.len(),
+            Holdings {
+                namespaces: namespaces.len(),
+                resident_namespaces: namespaces.iter().filter(|it| it.is_resident()).count(),
+                memory_bytes: self.capacity.used_bytes(),
+                memory_limit_bytes: self.capacity.memory_limit(),
+            },
             &FeedTotals::new("graph", &self.graph_counters, &graph),
             &FeedTotals::new("audit", &self.audit.counters, &audit),
         )
     }
 }
 
-async fn open_store(settings: &Settings) -> storage::Result<Store> {
+async fn open_store(settings: &Settings, capacity: &Capacity) -> storage::Result<Store> {
     let store = match &settings.cluster.postgres_url {
         Some(url) => Store::open_postgres(url.reveal()).await?,
-        None if settings.durability.volatile => Store::in_memory()?,
+        None if settings.durability.volatile => Store::in_memory(capacity.memory_limit() / 4)?,
         None => Store::open_directory(&settings.durability.directory)?,
     };
     restore::prepare(&store, None).await?;

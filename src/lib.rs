@@ -21,6 +21,7 @@ pub mod client;
 mod cluster;
 pub mod config;
 mod fetch;
+mod freeing;
 mod graph;
 mod http;
 mod json;
@@ -33,6 +34,9 @@ mod refresh;
 mod restore;
 mod storage;
 mod studio;
+mod tenants;
+mod threads;
+mod upkeep;
 
 pub use app::Graphfeed;
 pub use graphfeed_actors as actors;

@@ -4,9 +4,6 @@ use std::time::Duration;
 
 pub const BODY_BYTES: usize = 32 << 20;
 pub const IMPORT_BYTES: usize = 512 << 20;
-/// Large bodies held at one time. Imports have room of their own, so they can't take all.
-pub const BODY_BYTES_IN_FLIGHT: usize = 256 << 20;
-pub const IMPORT_BYTES_IN_FLIGHT: usize = 768 << 20;
 pub const BATCH_ITEMS: usize = 100_000;
 /// A label, key or edge type.
 pub const NAME_BYTES: usize = 1024;

@@ -21,6 +21,14 @@ pub struct Metrics {
     committed_resyncs: Mutex<BTreeMap<&'static str, u64>>,
 }
 
+/// What the server holds now.
+pub struct Holdings {
+    pub namespaces: usize,
+    pub resident_namespaces: usize,
+    pub memory_bytes: usize,
+    pub memory_limit_bytes: usize,
+}
+
 /// The feeds of one kind, summed up.
 pub struct FeedTotals<'a> {
     name: &'static str,
@@ -63,7 +71,7 @@ impl Metrics {
     }
 
     /// In the OpenMetrics text format.
-    pub fn render(&self, namespaces: usize, graph: &FeedTotals, audit: &FeedTotals) -> String {
+    pub fn render(&self, holdings: Holdings, graph: &FeedTotals, audit: &FeedTotals) -> String {
         let mut registry = Registry::with_prefix("graphfeed");
         let read = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
         let gauge = |value: fn(&FeedTotals) -> usize| {
@@ -81,10 +89,17 @@ impl Metrics {
             (Reason::Overflow.name(), read(&graph.counters.overflow_resyncs)),
             (Reason::SeekOutOfRange.name(), read(&graph.counters.seek_resyncs)),
         ]);
-        let namespace_count: Gauge = Gauge::default();
-        namespace_count.set(namespaces as i64);
 
-        registry.register("namespaces", "Namespaces that exist", namespace_count);
+        for (name, help, value) in [
+            ("namespaces", "Namespaces that exist", holdings.namespaces),
+            ("resident_namespaces", "Namespaces that are in memory", holdings.resident_namespaces),
+            ("memory_bytes", "Memory that tenants are charged for", holdings.memory_bytes),
+            ("memory_limit_bytes", "The most memory that tenants get", holdings.memory_limit_bytes),
+        ] {
+            let gauge: Gauge = Gauge::default();
+            gauge.set(value as i64);
+            registry.register(name, help, gauge);
+        }
         registry.register("subscribers", "Open streams", gauge(|feed| feed.subscribers));
         registry.register("lag_events", "Events owed to all subscribers", gauge(|feed| feed.lag));
         registry.register(

@@ -1,20 +1,28 @@
 //! Work that leaves its request's task: so that it delays no other tenant, or so that a disconnect
-//! can't cancel it.
+//! can't cancel it. It stays the work of the current tenant.
 
-use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 
-use tokio::runtime::Handle;
+use tokio::runtime::Runtime;
 
 use crate::problem::{Problem, Result};
+use crate::tenants::{Turn, carry_ticket, take_turn};
+use crate::threads::{outcome, pool};
 
-/// Runs `work` on the blocking pool.
+/// A tenant gets as many threads as there are cores. So with this many, a job finds a free thread
+/// even while three other tenants run long ones.
+const THREADS_FOR_EACH_CORE: usize = 4;
+
+/// Runs `work` on a thread for heavy work, when it is the tenant's turn. If the caller is dropped
+/// before then, the work is too.
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is stopping, and is about to drop the caller too.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    static HEAVY: LazyLock<Runtime> = LazyLock::new(|| pool("heavy", THREADS_FOR_EACH_CORE));
+    let turn = take_turn(Turn::HeavyWork).await;
+    outcome(HEAVY.spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    }))
+    .await
 }
 
 /// As [`offload`], but small work runs in place, which saves two thread switches.
@@ -32,41 +40,13 @@ pub async fn uncancelled<T: 'static>(
     work: impl Future<Output = Result<T>> + 'static,
 ) -> Result<T> {
     let interrupted = |_| Problem::internal(format!("The {what} was interrupted."));
-    actix_web::rt::spawn(work).await.map_err(interrupted)?
+    actix_web::rt::spawn(carry_ticket(work)).await.map_err(interrupted)?
 }
 
-/// Frees a value on the blocking pool: a large graph takes a good part of a second.
-pub fn drop_elsewhere(value: impl Send + 'static) {
-    if let Ok(runtime) = Handle::try_current() {
-        runtime.spawn_blocking(move || drop(value));
-    }
-}
-
-/// Holds a value that [`drop_elsewhere`] frees, wherever its owner ends.
-pub struct DroppedElsewhere<T: Send + 'static>(Option<T>);
-
-impl<T: Send + 'static> DroppedElsewhere<T> {
-    pub fn new(value: T) -> Self {
-        Self(Some(value))
-    }
-}
-
-impl<T: Send + 'static> Deref for DroppedElsewhere<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        self.0.as_ref().expect("it is only taken on drop")
-    }
-}
-
-impl<T: Send + 'static> DerefMut for DroppedElsewhere<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        self.0.as_mut().expect("it is only taken on drop")
-    }
-}
-
-impl<T: Send + 'static> Drop for DroppedElsewhere<T> {
-    fn drop(&mut self) {
-        drop_elsewhere(self.0.take());
-    }
+/// Runs `work` in a task of its own, which ends if the caller is dropped. A stream isn't polled while
+/// its client takes no bytes, and so must not be the one that holds a turn or a connection.
+pub async fn unstalled<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
+    let task = tokio::spawn(carry_ticket(work));
+    let _abort = tokio_util::task::AbortOnDrop::new(task.abort_handle());
+    outcome(task).await
 }

@@ -50,6 +50,15 @@ impl Problem {
         Self::new(422, "Limit reached", detail)
     }
 
+    /// For a write whose tenant has used up a share or its rate.
+    pub fn too_many_requests(detail: impl Into<String>) -> Self {
+        Self::new(429, "Too many requests", detail).passing()
+    }
+
+    pub fn busy(detail: impl Into<String>) -> Self {
+        Self::new(503, "Server busy", detail).passing()
+    }
+
     pub fn internal(detail: impl Into<String>) -> Self {
         Self::new(500, "Internal error", detail)
     }

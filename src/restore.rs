@@ -7,13 +7,14 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
-use crate::namespaces::catalog;
+use crate::namespaces::{catalog, journal};
 use crate::storage::LogId;
 use crate::storage::{self, Lineage, Result, Seen, StorageError, Store};
 use crate::{access, audit};
 
 /// `seen` is given by a node that was running before the database restarted.
 pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
+    journal::summarize_old_logs(store).await?;
     let mut lease = store.lease(LogId::CATALOG).await?;
     let (mut lineage, mut statements) = lease.store().lineage(seen).await?;
     if lease.may_follow_another_node() && lineage != Lineage::Shared {

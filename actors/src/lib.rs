@@ -63,7 +63,8 @@
 //! When a feed holds more than [`Settings::max_held_bytes`], it goes through the mailboxes, from
 //! the subscriber that is least behind to the one that is furthest behind. It **sheds** each one
 //! that no longer fits: the unsent events are dropped at once, without the stream being polled.
-//! That is an overflow, and the client goes on from the last frame that it was sent.
+//! That is an overflow, and the client goes on from the last frame that it was sent. A client that
+//! was replaying the log, and wants no commit frames, just reads the page again.
 //!
 //! - The buffer counts for at most half of the limit, and what a mailbox shares with it is free. So
 //!   a large buffer is no reason to shed anyone. If the topic has no resync event, the buffer gives

@@ -134,6 +134,11 @@ impl Caller {
         }
     }
 
+    /// The names of the namespaces in its scope, or `None` if that is all of them.
+    pub fn namespaces(&self) -> Option<&[String]> {
+        (!self.sees("*")).then_some(&self.grant.namespaces)
+    }
+
     pub fn sees(&self, namespace: &str) -> bool {
         includes(&self.grant.namespaces, namespace)
     }

@@ -199,7 +199,7 @@ mod tests {
     }
 
     async fn open() -> SignOuts {
-        SignOuts::open(Arc::new(Store::in_memory().unwrap())).await.unwrap()
+        SignOuts::open(Arc::new(Store::in_memory(1 << 30).unwrap())).await.unwrap()
     }
 
     async fn row_count(sign_outs: &SignOuts) -> usize {

@@ -54,6 +54,11 @@ impl Appending {
         content.into_row(id.unwrap_or_else(EventId::generate), &self.origin, timestamp)
     }
 
+    /// Roughly the size of the events so far.
+    pub fn bytes(&self) -> usize {
+        self.row_bytes + self.slices.iter().map(Vec::len).sum::<usize>()
+    }
+
     pub fn add(&mut self, row: NewRow) {
         if self.rows.len() == SLICE_EVENTS || self.row_bytes >= SLICE_BYTES {
             self.slices.push(encode(&self.rows));

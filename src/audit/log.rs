@@ -24,7 +24,8 @@ use crate::refresh::Refresh;
 use crate::storage::LogId;
 use crate::storage::audit::{self, Selection, StoredRow};
 use crate::storage::images::{Image, Kind};
-use crate::storage::{self, Lease, Statement, StorageError, Store};
+use crate::storage::{self, Growth, Lease, Statement, StorageError, Store};
+use crate::tenants::{Ticket, as_server};
 use crate::{config, limits};
 
 const ORIGIN_KEY: &str = "origin_instance_id";
@@ -52,9 +53,10 @@ impl AuditLog {
         store: Arc<Store>,
         settings: &config::Audit,
         lanes: Lanes,
+        max_held_bytes: usize,
     ) -> storage::Result<Self> {
         let origin = read_origin(&store).await?;
-        let (settings, counters) = (feed_settings(settings), Arc::default());
+        let (settings, counters) = (feed_settings(settings, max_held_bytes), Arc::default());
         let feed = start_feed(&store, store.audit_head().await?, settings, &counters);
         let log = Self {
             store,
@@ -94,10 +96,10 @@ impl AuditLog {
         self.lanes.load_full()
     }
 
-    pub fn configure(&self, settings: &config::Audit, lanes: Lanes) {
+    pub fn configure(&self, settings: &config::Audit, lanes: Lanes, max_held_bytes: usize) {
         self.lanes.store(Arc::new(lanes));
         let (feed, current) = &mut *self.feed.lock();
-        *current = feed_settings(settings);
+        *current = feed_settings(settings, max_held_bytes);
         feed.configure(*current);
     }
 
@@ -115,6 +117,7 @@ impl AuditLog {
         events: Appending,
         mut statements: Vec<Statement>,
     ) -> Result<()> {
+        self.check_room(Growth::AuditEvents, events.bytes())?;
         let log = self.clone();
         uncancelled("append", async move {
             let staged = events.stage(&log.store, LogId::AUDIT, &mut statements).await?;
@@ -124,6 +127,12 @@ impl AuditLog {
             Ok(log.deliver(staged.committed()).await.map_err(after_commit)?)
         })
         .await
+    }
+
+    /// Refuses events that would take the room that the graphs need.
+    pub fn check_room(&self, growth: Growth, event_bytes: usize) -> Result<()> {
+        // With its indexes, and as a parcel on its way, an event takes several times its size.
+        self.store.check_room(growth, 3 * event_bytes)
     }
 
     /// For events that have just committed.
@@ -206,11 +215,14 @@ impl AuditLog {
     ) -> Result<(Vec<StoredRow>, Seq)> {
         let head = self.feed().head().seq;
         let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut charge = Ticket::current().map(|ticket| ticket.new_charge());
         while after < head && rows.len() < limit && bytes < limits::PAGE_BYTES {
             let page;
             (page, after) =
                 self.store.audit_page(selection, after..head, limit - rows.len()).await?;
-            bytes += page.iter().map(|row| row.body.len()).sum::<usize>();
+            let page_bytes = page.iter().map(|row| row.body.len()).sum::<usize>();
+            charge.iter_mut().try_for_each(|charge| charge.grow(2 * page_bytes))?;
+            bytes += page_bytes;
             rows.extend(page);
         }
         Ok((rows, after))
@@ -251,7 +263,7 @@ impl AuditLog {
                 }
             }
         };
-        self.catching_up.run(work).await
+        as_server(self.catching_up.run(work)).await
     }
 
     fn running_feed(
@@ -283,11 +295,12 @@ fn start_feed(
     Feed::start(Options { name, settings, origin, log: Some(store.clone()), counters })
 }
 
-fn feed_settings(settings: &config::Audit) -> graphfeed_actors::Settings {
+fn feed_settings(settings: &config::Audit, max_held_bytes: usize) -> graphfeed_actors::Settings {
     graphfeed_actors::Settings {
         enabled: settings.live_enabled,
         buffer_size: BUFFER_EVENTS,
         max_subscribers: usize::MAX,
+        max_held_bytes,
         keep_alive: Duration::from_secs(settings.ping_seconds.get().into()),
         ..graphfeed_actors::Settings::default()
     }

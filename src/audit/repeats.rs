@@ -14,7 +14,7 @@ use crate::offload::{offload_if, uncancelled};
 use crate::problem::{Problem, Result};
 use crate::storage::LogId;
 use crate::storage::audit::NewRow;
-use crate::storage::{self, Lease, queue_for};
+use crate::storage::{self, Growth, Lease, queue_for};
 
 /// How many events are looked up and compared at a time.
 const CHUNK_EVENTS: usize = 256;
@@ -24,6 +24,7 @@ const NOT_CONTENT: [&str; 3] = ["timestamp", "credential", "origin_instance_id"]
 impl AuditLog {
     /// Commits the rows that aren't stored yet, and sends them. A disconnect can't cancel it.
     pub async fn commit_once(self: &Arc<Self>, rows: Vec<NewRow>) -> Result<()> {
+        self.check_room(Growth::AuditEvents, rows.iter().map(|row| row.body.len()).sum())?;
         let log = self.clone();
         uncancelled("append", async move {
             let rows = Arc::new(offload_if(is_much(&rows), || without_repeats(rows)).await?);

@@ -10,6 +10,7 @@ use graphfeed_actors::{
 
 use super::Profile;
 use super::event::FORMAT_VERSION;
+use crate::offload::unstalled;
 use crate::storage::Store;
 use crate::storage::audit::{Selection, StoredRow};
 
@@ -126,10 +127,10 @@ impl Log<Audit> for Store {
         head: Seq,
         filter: &'a AuditFilter,
     ) -> BoxFuture<'a, Result<Option<Page<Audit>>, LogError>> {
-        Box::pin(async move {
-            let (rows, through) =
-                self.audit_page(&filter.selection(), after..head, PAGE_EVENTS).await?;
+        let (store, selection) = (self.clone(), filter.selection());
+        Box::pin(unstalled(async move {
+            let (rows, through) = store.audit_page(&selection, after..head, PAGE_EVENTS).await?;
             Ok(Some(Page { entries: rows.into_iter().map(entry).collect(), through }))
-        })
+        }))
     }
 }

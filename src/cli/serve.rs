@@ -1,6 +1,7 @@
 //! `graphfeed serve`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 
@@ -43,10 +44,20 @@ async fn serve(watcher: Watcher, settings: Settings) -> anyhow::Result<()> {
         tracing::info!("listening on http://{address}");
     }
     actix_web::rt::spawn(reload(app.clone(), watcher, hangups));
+    actix_web::rt::spawn(give_memory_back());
     server.await?;
     app.close().await;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// The allocator only returns freed memory to the system while it is called, which it isn't once the
+/// server is idle.
+async fn give_memory_back() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        mimalloc::collect(false);
+    }
 }
 
 async fn reload(app: Arc<Graphfeed>, mut watcher: Watcher, mut hangups: signals::Hangups) {

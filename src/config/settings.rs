@@ -13,6 +13,7 @@ pub struct Settings {
     pub server: Server,
     pub change_feed: ChangeFeed,
     pub namespaces: Namespaces,
+    pub limits: Limits,
     pub durability: Durability,
     pub logging: Logging,
     pub security: Security,
@@ -66,6 +67,33 @@ pub struct Namespaces {
 impl Default for Namespaces {
     fn default() -> Self {
         Self { max_namespaces: count(10_000) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Limits {
+    #[serde(rename = "MemoryMiB")]
+    pub memory_mib: u32,
+    #[serde(rename = "GraphMiB")]
+    pub graph_mib: u32,
+    #[serde(rename = "DiskMiB")]
+    pub disk_mib: u32,
+    pub writes_per_second: u32,
+    pub audit_streams: NonZeroU32,
+    pub idle_seconds: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory_mib: 0,
+            graph_mib: 0,
+            disk_mib: 0,
+            writes_per_second: 0,
+            audit_streams: count(1000),
+            idle_seconds: 60,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use super::{ConfigError, Security, Settings};
 use crate::limits;
 
 const MAX_WORKERS: u32 = 512;
+const LEAST_MEMORY_MIB: u32 = 32;
 const MAX_NAME_CHARACTERS: usize = 63;
 
 /// The rule for the name of a namespace, a lane or a profile.
@@ -40,6 +41,8 @@ impl Settings {
             "a host and a port, as in 127.0.0.1:8080",
         )?;
         require(self.server.workers <= MAX_WORKERS, "Server.Workers", "at most 512")?;
+        let has_memory = !(1..LEAST_MEMORY_MIB).contains(&self.limits.memory_mib);
+        require(has_memory, "Limits.MemoryMiB", "at least 32, or 0 to go by the machine")?;
         let has_directory = !self.durability.directory.as_os_str().is_empty();
         require(has_directory, "Durability.Directory", "a directory")?;
         for peer in &self.audit.peers {

@@ -7,6 +7,11 @@ use super::Properties;
 /// What an element takes to store and rebuild, besides its texts.
 const BASE_WEIGHT: usize = 24;
 
+/// What an element takes in memory besides its texts and properties: itself, and its place in the
+/// graph's tree. An edge also has two places among its vertices' edges.
+const VERTEX_BYTES: usize = 144;
+const EDGE_BYTES: usize = VERTEX_BYTES + 40;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Element {
     pub label: Option<Text>,
@@ -45,6 +50,17 @@ impl Element {
         Self { ends, ..self.clone() }
     }
 
+    /// Roughly the memory that it takes in a graph.
+    pub fn bytes(&self) -> usize {
+        self.weight() + self.overhead()
+    }
+
+    /// What it takes in memory beyond its weight.
+    pub(super) fn overhead(&self) -> usize {
+        self.properties.overhead() + if self.ends.is_some() { EDGE_BYTES } else { VERTEX_BYTES }
+    }
+
+    /// Roughly its size in bytes when stored.
     pub fn weight(&self) -> usize {
         let label = self.label.as_ref().map_or(0, |label| label.len());
         let edge_type = self.ends.as_ref().map_or(0, |ends| ends.edge_type.len());

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::input::{Pairs, new_properties};
 use super::{Element, Ends, Transaction, typed};
-use crate::json::{self, Json, Key, Label, Object, Value};
+use crate::json::{self, Json, Key, Label, LineReader, Object, Value};
 use crate::problem::{Problem, Result};
 
 pub(super) const OWN_FORMAT: &str = "graphfeed-jsonl";
@@ -66,28 +66,66 @@ struct Reader {
     /// The meta line's number and content.
     meta: Option<(usize, Line)>,
     has_plain_values: bool,
+    /// The memory that the elements so far will take in a graph.
+    bytes: usize,
     /// The file's ids, and for a vertex its index.
     ids: HashMap<i64, Option<i32>>,
     /// For each edge: its line, and the file's ids of its ends, which may be defined later.
     unresolved: Vec<(usize, [i64; 2])>,
 }
 
-impl Import {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let invalid = |detail| Problem::new(400, "Invalid import", detail);
-        let text = json::decode(bytes).map_err(invalid)?;
-        let mut reader = Reader::default();
-        let at_line = |number, cause| invalid(format!("line {number}: {cause}"));
-        let mut lines = (json::lines(&text).zip(1..)).filter(|(line, _)| !line.trim().is_empty());
-        while let Some((line, number)) = lines.next() {
-            reader.read(line, number).map_err(|cause| {
-                let is_document = is_document(line, lines.next().map(|(line, _)| line));
-                at_line(number, if is_document { WANTED_FORMAT.into() } else { cause })
-            })?;
-        }
-        reader.finish().map_err(|(number, cause)| at_line(number, cause))
+/// Reads a file as it arrives, so that its text is never in memory all at once.
+#[derive(Default)]
+pub struct ImportReader {
+    lines: LineReader,
+    elements: Reader,
+    /// A line that was refused, with its number and the cause. The next line may explain it better.
+    refused: Option<(String, usize, String)>,
+}
+
+impl ImportReader {
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<()> {
+        self.read_lines(bytes, false)
     }
 
+    /// Roughly the memory that what has been read takes, and will take in a graph.
+    pub fn bytes(&self) -> usize {
+        self.elements.bytes + self.lines.held_bytes()
+    }
+
+    pub fn finish(mut self) -> Result<Import> {
+        self.read_lines(&[], true)?;
+        if let Some(refused) = self.refused {
+            return Err(invalid(explain(refused, None)));
+        }
+        self.elements.finish().map_err(|(number, cause)| invalid(format!("line {number}: {cause}")))
+    }
+
+    fn read_lines(&mut self, bytes: &[u8], is_last: bool) -> Result<()> {
+        let Self { lines, elements, refused } = self;
+        let read = |line: &str, number| {
+            if line.trim().is_empty() {
+                return Ok(());
+            }
+            if let Some(refused) = refused.take() {
+                return Err(explain(refused, Some(line)));
+            }
+            *refused = elements.read(line, number).err().map(|cause| (line.into(), number, cause));
+            Ok(())
+        };
+        lines.feed(bytes, is_last, read).map_err(invalid)
+    }
+}
+
+fn explain((line, number, cause): (String, usize, String), next_line: Option<&str>) -> String {
+    format!("line {number}: {}", if is_document(&line, next_line) { WANTED_FORMAT } else { &cause })
+}
+
+fn invalid(detail: String) -> Problem {
+    Problem::new(400, "Invalid import", detail)
+}
+
+impl Import {
     pub fn vertex_count(&self) -> usize {
         self.vertices.len()
     }
@@ -141,6 +179,7 @@ impl Reader {
             return Err(format!("the id {id} is used by an earlier line too"));
         }
         if index.is_some() {
+            self.bytes += element.bytes();
             self.import.vertices.push(Arc::new(element));
             return Ok(());
         }
@@ -148,6 +187,7 @@ impl Reader {
         let source = line.source.ok_or("missing field `source`")?;
         let target = line.target.ok_or("missing field `target`")?;
         element.ends = Some(Ends { edge_type, source: ElementId(0), target: ElementId(0) });
+        self.bytes += element.bytes();
         self.unresolved.push((number, [source, target]));
         self.import.edges.push(element);
         Ok(())
@@ -274,7 +314,8 @@ mod tests {
             for (at, length, text) in edits {
                 file.splice(at.min(file.len())..(at + length).min(file.len()), text.bytes());
             }
-            match Import::parse(&file) {
+            let mut reader = ImportReader::default();
+            match reader.feed(&file).and_then(|()| reader.finish()) {
                 Err(problem) => prop_assert!(problem.detail.starts_with("line "), "{}", problem),
                 Ok(import) => {
                     let mut transaction = Transaction::new(Graph::default(), Budget::UNLIMITED);

@@ -12,7 +12,7 @@ mod typed;
 mod version;
 
 pub use element::{Direction, Element, Ends};
-pub use import::Import;
+pub use import::{Import, ImportReader};
 pub use keys::embedding_keys;
 pub use mutation::{Mutation, Step};
 pub use properties::Properties;

@@ -1,5 +1,7 @@
 //! An element's properties, in key order.
 
+use std::ops::Bound;
+
 use either::Either;
 use graphfeed_actors::graph::Text;
 use imbl::OrdMap;
@@ -80,6 +82,28 @@ impl Properties {
         match self {
             Self::List(pairs) => Either::Left(pairs.iter().map(|(key, value)| (key, value))),
             Self::Tree(tree) => Either::Right(tree.map.iter()),
+        }
+    }
+
+    /// Those whose keys come after `key`, or all of them.
+    pub fn after(&self, key: Option<&Text>) -> impl Iterator<Item = (&Text, &Value)> + use<'_> {
+        match self {
+            Self::List(pairs) => {
+                let skipped = pairs.partition_point(|pair| Some(&pair.0) <= key);
+                Either::Left(pairs[skipped..].iter().map(|(key, value)| (key, value)))
+            }
+            Self::Tree(tree) => {
+                let start = key.cloned().map_or(Bound::Unbounded, Bound::Excluded);
+                Either::Right(tree.map.range((start, Bound::Unbounded)))
+            }
+        }
+    }
+
+    /// What they take in memory beyond their weight. A tree's nodes are about half full.
+    pub fn overhead(&self) -> usize {
+        match self {
+            Self::List(pairs) => pairs.len() * size_of::<(Text, Value)>(),
+            Self::Tree(tree) => tree.map.len() * size_of::<(Text, Value)>() * 2,
         }
     }
 

@@ -124,7 +124,7 @@ impl Transaction {
         self.charge(self.graph.weight() + new.weight())?;
         let mutations = [Mutation::Clear].into_iter().chain(new.clone().into_mutations());
         self.steps.extend(mutations.map(Step::silent));
-        self.graph = new.clone();
+        self.graph.replace_with(new.clone());
         self.announce(Change::Resync(reason))
     }
 

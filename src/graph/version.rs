@@ -10,6 +10,9 @@ use imbl::{OrdMap, OrdSet};
 
 use super::{Direction, Element, Mutation};
 
+/// A write to an element with many properties copies only a path through their tree.
+const MOST_COPIED_BYTES: usize = 4096;
+
 #[derive(Clone, Default)]
 pub struct Graph {
     pub(super) elements: OrdMap<ElementId, Arc<Element>>,
@@ -19,6 +22,8 @@ pub struct Graph {
     /// Ids aren't used again until a trim or a clear.
     pub(super) next_id: i64,
     weight: usize,
+    overhead: usize,
+    replaced_bytes: usize,
 }
 
 impl Graph {
@@ -51,6 +56,22 @@ impl Graph {
         self.weight
     }
 
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.weight + self.overhead
+    }
+
+    /// The memory of all that its mutations have replaced or removed. The difference from an earlier
+    /// version is what that one takes beside this one.
+    pub fn replaced_bytes(&self) -> usize {
+        self.replaced_bytes
+    }
+
+    /// Becomes `new`, as the next version of this graph.
+    pub(super) fn replace_with(&mut self, new: Self) {
+        *self = Self { replaced_bytes: self.replaced_bytes + self.bytes(), ..new };
+    }
+
     /// The mutations that build this graph from an empty one.
     pub fn into_mutations(self) -> impl Iterator<Item = Mutation> + Send {
         let creations = self.elements.into_iter().map(|(id, new)| Mutation::Create(id, new));
@@ -64,13 +85,17 @@ impl Graph {
             Mutation::Remove(subject) => self.remove(subject.id),
             Mutation::SetProperty { of, key, value } => {
                 if let Some(element) = self.elements.get_mut(&of.id).map(Arc::make_mut) {
+                    let old = element.properties.get(key).map_or(0, |old| old.as_str().len());
+                    self.replaced_bytes += element.overhead().min(MOST_COPIED_BYTES) + old;
                     self.weight -= element.weight();
+                    self.overhead -= element.overhead();
                     element.properties.set(key, value.clone());
                     self.weight += element.weight();
+                    self.overhead += element.overhead();
                 }
             }
             Mutation::Trim => self.trim(),
-            Mutation::Clear => *self = Self::default(),
+            Mutation::Clear => self.replace_with(Self::default()),
             Mutation::SkipIdsTo(next_id) => self.next_id = *next_id,
             Mutation::Announce(_) | Mutation::HostSequence { .. } => {}
         }
@@ -84,6 +109,7 @@ impl Graph {
         }
         self.next_id = i64::from(id.0) + 1;
         self.weight += element.weight();
+        self.overhead += element.overhead();
         self.elements.insert(id, element);
     }
 
@@ -95,6 +121,8 @@ impl Graph {
             self.edge_count -= 1;
         }
         self.weight -= element.weight();
+        self.overhead -= element.overhead();
+        self.replaced_bytes += element.bytes();
     }
 
     fn trim(&mut self) {
@@ -113,5 +141,6 @@ impl Graph {
             .map(|(vertex, direction, edge)| (renumber(*vertex), *direction, renumber(*edge)));
         (self.elements, self.adjacency) = (elements.collect(), adjacency.collect());
         self.next_id = old_ids.len() as i64;
+        self.replaced_bytes += self.overhead;
     }
 }

@@ -12,12 +12,15 @@ use super::call::{Call, PathParameters, path_parameter};
 use super::cookie;
 use super::route::{Handler, Route};
 use super::transport::body::Body;
+use super::transport::connection::Connection;
 use super::transport::headers::text_header;
+use super::transport::held_body::hold_until_sent;
 use super::transport::reply::FEED_CURSOR;
 use crate::access::{Caller, Need, Presented, Visit};
 use crate::app::Graphfeed;
 use crate::namespaces::catalog::DEFAULT_NAMESPACE;
 use crate::problem::{Problem, Result};
+use crate::tenants::{Intent, Ticket};
 
 /// What the router found for a request.
 pub struct Target {
@@ -41,10 +44,21 @@ pub async fn answer(
     if let Some(Err(problem)) = route.map(|route| route.check_parameter_names(&request)) {
         return refuse(&app, problem);
     }
-    let body = Body::new(payload);
-    let mut call = Call { app, request, caller, need, name, body, cursor: None, parameters };
-    let mut response =
-        handler(&mut call).await.unwrap_or_else(|problem| refuse(&call.app, problem));
+    let ticket = match issue_ticket(&app, route, &caller, &name) {
+        Ok(ticket) => ticket,
+        Err(problem) => return refuse(&app, problem),
+    };
+    // Anyone may call an open route, so that doesn't keep a connection from being closed as idle.
+    let connection = request.conn_data::<Connection>().filter(|_| need != Need::Nothing);
+    let (busy, body) = (connection.map(Connection::busy), Body::new(payload));
+    let mut call =
+        Call { app, request, caller, need, name, ticket, body, cursor: None, parameters };
+    let reply = call.ticket.clone().covers(handler(&mut call)).await;
+    let reply = reply.and_then(|response| match need {
+        Need::Nothing => Ok(response),
+        _ => hold_until_sent(response, call.ticket, busy),
+    });
+    let mut response = reply.unwrap_or_else(|problem| refuse(&call.app, problem));
     if let Some(cursor) = call.cursor {
         let mut text = FrameWriter::new(cursor.epoch, 64);
         GraphTopic::encode_position(cursor.seq, &mut text);
@@ -52,6 +66,30 @@ pub async fn answer(
         response.headers_mut().insert(FEED_CURSOR, cursor.expect("a cursor is ASCII"));
     }
     response
+}
+
+/// Finds the tenant that the request is charged to, and refuses if that has used up a share.
+fn issue_ticket(
+    app: &Graphfeed,
+    route: Option<&Route>,
+    caller: &Caller,
+    name: &str,
+) -> Result<Arc<Ticket>> {
+    if route.is_some_and(|route| route.need == Need::Nothing) {
+        // Probes must be answered however full the server is.
+        return Ok(Ticket::for_upkeep(app.credentials.nobody()));
+    }
+    let intent = route.map_or(Intent::Read, |route| route.intent);
+    let is_charged_to_namespace = route.is_some_and(Route::is_charged_to_namespace);
+    let namespace = is_charged_to_namespace.then(|| app.catalog.registry.known(name)).flatten();
+    let Some(namespace) = namespace else {
+        return Ticket::issue(app.credentials.of(caller.credential()), intent);
+    };
+    let tenant = namespace.journal.tenant();
+    if intent == Intent::Write {
+        tenant.admit_write()?;
+    }
+    Ticket::issue(tenant.clone(), intent)
 }
 
 fn refuse(app: &Graphfeed, problem: Problem) -> HttpResponse {

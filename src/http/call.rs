@@ -8,16 +8,17 @@ use graphfeed_actors::graph::{ElementId, Text};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
-use super::transport::body::{self, Body};
+use super::transport::body::Body;
 use crate::access::{Caller, Need};
 use crate::app::Graphfeed;
-use crate::graph::{Graph, Transaction};
+use crate::graph::Transaction;
 use crate::json;
 use crate::namespaces::catalog::{Namespace, Source};
 use crate::namespaces::commit::{Terms, Written};
 use crate::namespaces::journal::Summary;
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
+use crate::tenants::Ticket;
 
 /// The values in a route's path, by name. actix has decoded all in them but `%`, `/` and `+`, and
 /// has replaced what isn't UTF-8.
@@ -30,6 +31,7 @@ pub struct Call {
     pub need: Need,
     /// The namespace in the path, or `default`.
     pub name: Text,
+    pub ticket: Arc<Ticket>,
     pub body: Body,
     /// Becomes the `Feed-Cursor` header. It is also sent with a refusal, such as a 404, so that the
     /// client knows at which position the element was missing.
@@ -59,7 +61,7 @@ impl Call {
     pub async fn optional_json<T: DeserializeOwned + Send + 'static>(
         &mut self,
     ) -> Result<Option<T>> {
-        let bytes = self.body.read(&self.request, &body::JSON).await?;
+        let bytes = self.body.read(&self.request, &self.ticket).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
         }
@@ -77,12 +79,19 @@ impl Call {
         Ok(namespace)
     }
 
-    pub async fn graph(&mut self) -> Result<Graph> {
+    /// The namespace, with all that any node has committed to its graph. That graph isn't loaded.
+    pub async fn read_graph_namespace(&mut self) -> Result<Arc<Namespace>> {
         let namespace = self.namespace_with(Source::Graph).await?;
         namespace.refresh().await?;
-        let (graph, cursor) = namespace.published().graph()?;
-        self.cursor = Some(cursor);
-        Ok(graph)
+        Ok(namespace)
+    }
+
+    /// What can be known of the graph without loading it.
+    pub async fn summary(&mut self) -> Result<Summary> {
+        let namespace = self.read_graph_namespace().await?;
+        let mut published = namespace.published();
+        self.cursor = Some(published.cursor()?);
+        Ok(published.summary()?.clone())
     }
 
     /// Runs one transaction on the graph.
@@ -99,11 +108,6 @@ impl Call {
         source: Source,
         work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
     ) -> Result<Written<T>> {
-        let room = self.body.hand_over_room();
-        let work = move |transaction: &mut Transaction, before: &Summary| {
-            let _held_by_this_closure = &room;
-            work(transaction, before)
-        };
         self.app.writer.write(&self.namespace_with(source).await?, self.terms(), work).await
     }
 

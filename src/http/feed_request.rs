@@ -10,8 +10,12 @@ use graphfeed_actors::{Cursor, FrameWriter, Markers, Page, Request, Since, Subsc
 use super::query::Query;
 use super::transport::reply::{self, Reply};
 use crate::limits;
+use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
+use crate::tenants::{Turn, take_turn};
 
+/// A page of up to this many events is written on the worker.
+const BRIEF_EVENTS: usize = 256;
 pub const INVALID_FILTER: &str = "Invalid change feed filter";
 
 pub struct FeedRequest {
@@ -48,8 +52,10 @@ impl FeedRequest {
             .map_err(|_| Problem::invalid("`wait` must be a number of seconds, from 0."))?;
         let at = |seq| Cursor { seq, ..feed.head() };
 
+        let mut turn = take_turn(Turn::Page).await;
         let mut page = self.first_events(feed, self.since, limit).await?;
         if page.entries.is_empty() && !wait.is_zero() {
+            drop(turn);
             let mut position = page.through;
             let (filter, label) = (self.filter.clone(), self.label.clone());
             let mut waiting = Self { filter, since: Some(at(position).into()), label, ..self }
@@ -60,21 +66,17 @@ impl FeedRequest {
                 waiting.wait_for_event(&mut position),
             );
             news.await.unwrap_or(Ok(()))?;
+            turn = take_turn(Turn::Page).await;
             page = self.first_events(feed, Some(at(position).into()), limit).await?;
         }
 
-        let mut cursor = at(page.through);
-        let mut out = FrameWriter::new(cursor.epoch, 128 + page.entries.len() * 128);
-        out.raw("{\"events\":[");
-        for (index, entry) in page.entries.iter().enumerate() {
-            if out.bytes_written() >= limits::PAGE_BYTES {
-                cursor.seq = entry.seq.minus(1);
-                break;
-            }
-            graph::write_json(entry, out.raw(if index == 0 { "" } else { "," }));
-        }
-        out.raw("],\"cursor\":\"").raw(&cursor.to_string()).raw("\"}");
-        Ok((cursor, reply::bytes(StatusCode::OK, reply::JSON, out.into_bytes())))
+        let cursor = at(page.through);
+        let (cursor, body) = offload_if(page.entries.len() > BRIEF_EVENTS, move || {
+            let _turn = turn;
+            write_page(&page, cursor)
+        })
+        .await;
+        Ok((cursor, reply::bytes(StatusCode::OK, reply::JSON, body)))
     }
 
     /// Reads on past history that doesn't match, so that an empty page means "caught up".
@@ -93,4 +95,19 @@ impl FeedRequest {
             since = Some(Cursor { seq: page.through, ..head }.into());
         }
     }
+}
+
+/// Also returns the cursor that is in the page, which is earlier than `cursor` if it ends early.
+fn write_page(page: &Page<GraphTopic>, mut cursor: Cursor) -> (Cursor, Vec<u8>) {
+    let mut out = FrameWriter::new(cursor.epoch, 128 + page.entries.len() * 128);
+    out.raw("{\"events\":[");
+    for (index, entry) in page.entries.iter().enumerate() {
+        if out.bytes_written() >= limits::PAGE_BYTES {
+            cursor.seq = entry.seq.minus(1);
+            break;
+        }
+        graph::write_json(entry, out.raw(if index == 0 { "" } else { "," }));
+    }
+    out.raw("],\"cursor\":\"").raw(&cursor.to_string()).raw("\"}");
+    (cursor, out.into_bytes())
 }

@@ -8,6 +8,7 @@ mod call;
 mod cookie;
 mod embed;
 mod feed_request;
+mod graph_reply;
 mod guard;
 mod handlers;
 mod mount;

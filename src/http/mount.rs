@@ -71,7 +71,13 @@ pub fn bind(
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<(Server, Vec<SocketAddr>)> {
     let stopping = app.clone();
-    listener::bind(settings, move || app.routes(""), stop, move || stopping.close_streams())
+    listener::bind(
+        settings,
+        app.capacity.clone(),
+        move || app.routes(""),
+        stop,
+        move || stopping.close_streams(),
+    )
 }
 
 async fn dispatch(

@@ -11,7 +11,9 @@ use utoipa::openapi::{RefOr, Schema};
 use super::call::Call;
 use super::transport::reply::Reply;
 use crate::access::Need;
+use crate::config::Access;
 use crate::problem::{Problem, Result};
+use crate::tenants::Intent;
 
 pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
 /// Gives a schema, and adds those that it refers to.
@@ -25,6 +27,7 @@ pub struct Route {
     pub path: &'static str,
     pub need: Need,
     pub handler: Handler,
+    pub intent: Intent,
     pub summary: &'static str,
     pub query: Vec<Parameter>,
     /// The title of the refusal of a mistyped parameter, if it isn't the usual one.
@@ -47,7 +50,10 @@ impl Route {
         handler: Handler,
         summary: &'static str,
     ) -> Self {
+        let may_change =
+            matches!(need, Need::Level(access) | Need::Namespace(access) if access != Access::Read);
         Self {
+            intent: if may_change && !method.is_safe() { Intent::Write } else { Intent::Read },
             method,
             path,
             need,
@@ -76,6 +82,17 @@ impl Route {
 
     pub fn gives(self, status: u16, content: Content) -> Self {
         Self { status, response: Some(content), ..self }
+    }
+
+    /// For a route that changes nothing, although its method and its access suggest so.
+    pub fn only_reads(self) -> Self {
+        Self { intent: Intent::Read, ..self }
+    }
+
+    /// Whether the namespace is charged for it, and not the credential. The routes that manage a
+    /// namespace must work even when that has used up its shares.
+    pub fn is_charged_to_namespace(&self) -> bool {
+        matches!(self.need, Need::Namespace(_)) && !self.path.is_empty()
     }
 
     pub fn redirects(self) -> Self {

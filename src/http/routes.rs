@@ -124,7 +124,7 @@ fn whole_graph() -> Vec<Route> {
         route!(PUT "/load", ADMIN, whole_graph::load, "Replace the graph with a checkpoint")
             .takes(json::<whole_graph::Load>()),
         route!(GET "/savegames", ADMIN, whole_graph::checkpoints, "List the checkpoints")
-            .gives(200, json::<whole_graph::Checkpoints>()),
+            .gives(200, json::<whole_graph::CheckpointList>()),
     ]
 }
 
@@ -161,7 +161,7 @@ fn audit_log() -> Vec<Route> {
         route!(POST "/api/v1/sync/push", peer, audit::push, "Store another engine's events")
             .query(&[PROFILE]).takes(json::<Vec<PeerEvent>>()).gives(200, json::<audit::Pushed>()),
         route!(POST "/api/v1/sync/pull", peer, audit::pull, "Fetch `events` for another engine, and the next `bookmark`")
-            .query(&[PROFILE]).takes(json::<audit::Pull>()).gives(200, object()),
+            .query(&[PROFILE]).takes(json::<audit::Pull>()).gives(200, object()).only_reads(),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! Strict reading of JSON input, within the limits.
 
 mod decimal;
+mod lines;
 mod value;
 
 use std::borrow::Cow;
@@ -9,6 +10,8 @@ use std::marker::PhantomData;
 
 pub use decimal::Decimal;
 use graphfeed_actors::graph::Text;
+pub use lines::LineReader;
+use lines::{lines, not_valid};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -24,20 +27,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
         return Ok(text);
     }
     let line = lines(&text).take_while(|line| !line.contains('\u{fffd}')).count() + 1;
-    Err(format!("line {line} is not valid {}; save the text as UTF-8", encoding.name()))
-}
-
-/// As `str::lines`, but a lone CR ends a line too.
-pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        if text.is_empty() {
-            return None;
-        }
-        let end = memchr::memchr2(b'\r', b'\n', text.as_bytes()).unwrap_or(text.len());
-        let (line, rest) = text.split_at(end);
-        text = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or_default();
-        Some(line)
-    })
+    Err(not_valid(line, encoding.name()))
 }
 
 /// Parses JSON, with an error that names the field at fault.

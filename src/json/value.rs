@@ -40,6 +40,12 @@ impl Value {
     }
 }
 
+impl AsRef<[u8]> for Value {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
 /// Drops the white space between tokens, and checks the depth and the escapes on the way.
 fn compact(json: &str) -> Result<Value, String> {
     let mut compacted = String::new();

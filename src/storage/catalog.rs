@@ -4,9 +4,12 @@
 use graphfeed_actors::{Seq, Timestamp};
 
 use super::LogId;
-use super::logs::{self, Point};
+use super::logs::{self, Head, Point};
 use super::{Result, Row, Statement, Store, images, statement};
 use crate::limits;
+
+const SELECT_ENTRIES: &str = "SELECT id, seq, position, history_floor, version, summary, \
+    definition, epochs FROM namespaces JOIN logs ON id = log";
 
 pub struct Entry {
     pub log: LogId,
@@ -14,6 +17,8 @@ pub struct Entry {
     pub version: usize,
     pub definition: String,
     pub epochs: Vec<u8>,
+    /// Of its log, at the same moment.
+    pub head: Head,
 }
 
 pub struct Changes {
@@ -33,7 +38,7 @@ impl Edit {
     pub fn after(version: usize) -> Self {
         let version = version + 1;
         let head = Point { seq: Seq(0), position: version };
-        Self { version, statements: vec![logs::set_head(LogId::CATALOG, head)] }
+        Self { version, statements: vec![logs::set_head(LogId::CATALOG, head, None)] }
     }
 
     pub fn create(&mut self, log: LogId, definition: String, epochs: Vec<u8>) {
@@ -77,10 +82,7 @@ impl Store {
         let reads = vec![
             statement!("SELECT position FROM logs WHERE id = ?1", LogId::CATALOG),
             statement!("SELECT name FROM dropped WHERE version > ?1", after_version),
-            statement!(
-                "SELECT log, version, definition, epochs FROM namespaces WHERE version > ?1",
-                after_version
-            ),
+            statement!(format!("{SELECT_ENTRIES} WHERE version > ?1"), after_version),
         ];
         let mut results = self.query_all(reads).await?.into_iter();
         let mut rows = || results.next().into_iter().flatten();
@@ -92,7 +94,7 @@ impl Store {
     }
 
     pub async fn catalog_entry(&self, log: LogId) -> Result<Option<Entry>> {
-        let select = "SELECT log, version, definition, epochs FROM namespaces WHERE log = ?1";
+        let select = format!("{SELECT_ENTRIES} WHERE log = ?1");
         Ok(self.query(statement!(select, log), read_entry).await?.pop())
     }
 
@@ -104,6 +106,7 @@ impl Store {
 }
 
 fn read_entry(row: &mut Row) -> Result<Entry> {
-    let (log, version) = (row.take()?, row.take()?);
-    Ok(Entry { log, version, definition: row.take()?, epochs: row.take()? })
+    let (log, head) = logs::read_head(row)?;
+    let version = head.entry_version.unwrap_or_default();
+    Ok(Entry { log, version, definition: row.take()?, epochs: row.take()?, head })
 }

@@ -16,6 +16,16 @@ pub struct Dialect {
     pub bytes: &'static str,
     /// Whether a sorted `UNION ALL` reads no more of its arms than its limit needs.
     pub merges_unions: bool,
+    /// How many small commits one tenant may have under way. They share an fsync in SQLite, and each
+    /// takes one of a few connections in PostgreSQL.
+    pub commits_of_one_tenant: usize,
+}
+
+/// The size of the place where a database is.
+pub struct Space {
+    pub total: u64,
+    pub available: u64,
+    pub is_memory: bool,
 }
 
 #[async_trait]
@@ -24,6 +34,11 @@ pub trait Database: Send + Sync {
 
     /// Whether other processes write to it too.
     fn is_shared(&self) -> bool;
+
+    /// `None` if the back end can't tell.
+    fn space(&self) -> Option<Space> {
+        None
+    }
 
     /// The rows of each statement, all from one moment.
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;

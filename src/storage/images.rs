@@ -39,6 +39,7 @@ pub struct Image {
 pub struct Staging {
     store: Store,
     image: Image,
+    bytes: usize,
 }
 
 impl Store {
@@ -49,6 +50,7 @@ impl Store {
         let staging = Staging {
             store: self.clone(),
             image: Image { id, owner, created, header, records: 0 },
+            bytes: 0,
         };
         self.stage(vec![row]).await?;
         Ok(staging)
@@ -98,6 +100,7 @@ impl Staging {
 
     pub async fn add(&mut self, body: Vec<u8>) -> Result<()> {
         self.image.records += 1;
+        self.bytes += body.len();
         let record = Record { point: point(self.image.records), events: 0, body };
         self.store.stage(vec![logs::insert(self.image.id, record)]).await
     }
@@ -106,12 +109,13 @@ impl Staging {
     /// staging until that has committed.
     pub fn completion(&self, kind: Kind, position: usize) -> Statement {
         statement!(
-            "UPDATE images SET kind = ?2, position = ?3, records = ?4 \
+            "UPDATE images SET kind = ?2, position = ?3, records = ?4, bytes = ?5 \
              WHERE id = ?1 AND kind = 'staging'",
             self.image.id,
             kind.name(),
             position,
-            self.image.records
+            self.image.records,
+            self.bytes
         )
     }
 
@@ -119,7 +123,7 @@ impl Staging {
     pub async fn complete_below(&self, limit: usize, kind: Kind, position: usize) -> Result<bool> {
         let mut completion = self.completion(kind, position);
         *completion.sql.to_mut() +=
-            " AND (SELECT COUNT(*) FROM images WHERE owner = ?5 AND kind = ?2) < ?6";
+            " AND (SELECT COUNT(*) FROM images WHERE owner = ?6 AND kind = ?2) < ?7";
         completion.parameters.extend([self.image.owner.into(), limit.into()]);
         // The lock keeps two nodes from counting at the same time.
         Ok(self.store.lease(LogId::CATALOG).await?.commit(vec![completion]).await? > 0)

@@ -46,6 +46,7 @@ impl Store {
         let end = Point { seq: Seq(i64::MAX as u64), position: 0 };
         for id in self.query(statement!(GARBAGE), |row| row.take::<LogId>()).await? {
             self.prune(id, end).await?;
+            self.prune_history(id, end.seq).await?;
             // Another node's janitor may be deleting the same records, and not be done.
             let delete = "DELETE FROM images WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE log = ?1)";
             self.commit(vec![statement!(delete, id)]).await?;

@@ -10,12 +10,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
 use super::database::Purpose;
 use super::logs::{self, Point, Record, SharedHead};
 use super::store::HeldTransaction;
 use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
+use crate::tenants::{Turn, take_turn};
 
 /// How long a writer tries to learn what became of a commit.
 const SETTLING: Duration = Duration::from_secs(5);
@@ -25,7 +26,7 @@ const QUEUE_DEADLINE: Duration = Duration::from_secs(30);
 pub struct Lease {
     store: Store,
     log: LogId,
-    _place_in_queue: Option<OwnedMutexGuard<()>>,
+    _place_in_queue: Option<(Option<OwnedSemaphorePermit>, OwnedMutexGuard<()>)>,
     /// Where other nodes had left the log when the lock was taken.
     pub shared_head: SharedHead,
 }
@@ -71,7 +72,9 @@ impl Store {
             shared_head: SharedHead::NotShared,
         };
         if let Some(queue) = queue {
-            lease._place_in_queue = Some(queue_for(queue.clone().lock_owned()).await?);
+            let place =
+                async { (take_turn(Turn::SharedLock).await, queue.clone().lock_owned().await) };
+            lease._place_in_queue = Some(queue_for(place).await?);
         }
         let begun = self.database().begin(rows, logs::select_head(log)).await?;
         if let Some((transaction, mut rows)) = begun {
@@ -156,6 +159,7 @@ impl Lease {
         self,
         head: Point,
         mut records: Vec<Record>,
+        summary: Vec<u8>,
         others: Vec<Statement>,
     ) -> Result<()> {
         let log = self.log;
@@ -169,7 +173,9 @@ impl Lease {
         }
         let (point, checksum) = (last.point, last.checksum());
         statements.extend(
-            [logs::insert(log, last), logs::set_head(log, point)].into_iter().chain(others),
+            [logs::insert(log, last), logs::set_head(log, point, Some(summary))]
+                .into_iter()
+                .chain(others),
         );
         let store = Store { transaction: None, ..self.store.clone() };
         match self.commit(statements).await {

@@ -10,10 +10,8 @@ use graphfeed_actors::Seq;
 use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 1 << 20;
-/// A page of history becomes events in memory, for each subscriber that is catching up.
-const HISTORY_PAGE_BYTES: usize = 64 << 10;
 /// About how much one commit deletes, so that others' commits aren't held up.
-const DELETE_BYTES: usize = 512 << 10;
+pub(super) const DELETE_BYTES: usize = 512 << 10;
 
 /// The place just after a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,17 +28,19 @@ pub struct Record {
     pub body: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Head {
     pub point: Point,
     /// The events after this one are still stored.
     pub floor: Seq,
     /// The version of the namespace's catalog entry, read at the same moment.
     pub entry_version: Option<usize>,
+    /// What the log's last commit has said of the whole namespace. Format 1 had none.
+    pub summary: Option<Vec<u8>>,
 }
 
 /// What other nodes have done to a log.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum SharedHead {
     /// There are no other nodes.
     NotShared,
@@ -56,13 +56,18 @@ impl StorageError {
 
 impl Record {
     pub(super) fn checksum(&self) -> i64 {
-        crc32fast::hash(&self.body).into()
+        checksum(&self.body)
     }
+}
+
+pub(super) fn checksum(body: &[u8]) -> i64 {
+    crc32fast::hash(body).into()
 }
 
 macro_rules! select_heads {
     () => {
-        "SELECT id, seq, position, floor, (SELECT version FROM namespaces WHERE log = id) FROM logs"
+        "SELECT id, seq, position, history_floor, (SELECT version FROM namespaces WHERE log = id), \
+         summary FROM logs"
     };
 }
 
@@ -75,7 +80,7 @@ pub(super) fn select_head(log: LogId) -> Statement {
 }
 
 pub fn create(log: LogId) -> Statement {
-    statement!("INSERT INTO logs (id, seq, position, floor) VALUES (?1, 0, 0, 0)", log)
+    statement!("INSERT INTO logs (id, seq, position, history_floor) VALUES (?1, 0, 0, 0)", log)
 }
 
 pub(super) fn insert(log: LogId, record: Record) -> Statement {
@@ -92,9 +97,9 @@ pub(super) fn insert(log: LogId, record: Record) -> Statement {
     )
 }
 
-pub(super) fn set_head(log: LogId, head: Point) -> Statement {
-    let update = "UPDATE logs SET seq = ?2, position = ?3 WHERE id = ?1";
-    statement!(update, log, head.seq, head.position)
+pub fn set_head(log: LogId, head: Point, summary: Option<Vec<u8>>) -> Statement {
+    let update = "UPDATE logs SET seq = ?2, position = ?3, summary = ?4 WHERE id = ?1";
+    statement!(update, log, head.seq, head.position, summary)
 }
 
 /// Removes what a transaction that never committed left past the head.
@@ -142,26 +147,6 @@ impl Store {
         Ok(records)
     }
 
-    /// The next records that hold events after `after`, and none past `head`.
-    pub async fn history(&self, log: LogId, after: Seq, head: Seq) -> Result<Vec<Record>> {
-        let read = statement!(
-            "SELECT seq, position, events, checksum, body FROM records \
-             WHERE log = ?1 AND seq > ?2 AND seq <= ?3 AND events > 0 \
-             ORDER BY seq, position LIMIT 1024",
-            log,
-            after,
-            head
-        );
-        self.query(read.up_to_bytes(HISTORY_PAGE_BYTES), read_record).await
-    }
-
-    /// Notes that the events up to `floor` are about to be deleted.
-    pub async fn raise_floor(&self, log: LogId, floor: Seq) -> Result<()> {
-        let raise =
-            statement!("UPDATE logs SET floor = ?2 WHERE id = ?1 AND floor < ?2", log, floor);
-        self.lease(log).await?.commit(vec![raise]).await.map(drop)
-    }
-
     /// Deletes the records up to a point, oldest first.
     pub async fn prune(&self, log: LogId, through: Point) -> Result<()> {
         self.delete_records(log, through, "").await
@@ -197,7 +182,12 @@ impl Store {
 pub(super) fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
     Ok((
         row.take()?,
-        Head { point: read_point(row)?, floor: row.take()?, entry_version: row.take()? },
+        Head {
+            point: read_point(row)?,
+            floor: row.take()?,
+            entry_version: row.take()?,
+            summary: row.take()?,
+        },
     ))
 }
 
@@ -205,7 +195,7 @@ fn read_point(row: &mut Row) -> Result<Point> {
     Ok(Point { seq: row.take()?, position: row.take()? })
 }
 
-fn read_record(row: &mut Row) -> Result<Record> {
+pub(super) fn read_record(row: &mut Row) -> Result<Record> {
     let (point, events, checksum) = (read_point(row)?, row.take()?, row.take::<i64>()?);
     let record = Record { point, events, body: row.take()? };
     if record.checksum() != checksum {

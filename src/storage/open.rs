@@ -9,8 +9,8 @@ impl Store {
         sqlite::Sqlite::open(directory).map(Self::new)
     }
 
-    pub fn in_memory() -> Result<Self> {
-        sqlite::Sqlite::in_memory().map(Self::new)
+    pub fn in_memory(limit_bytes: usize) -> Result<Self> {
+        sqlite::Sqlite::in_memory(limit_bytes).map(Self::new)
     }
 
     pub async fn open_postgres(url: &str) -> Result<Self> {

@@ -5,7 +5,8 @@ use super::{Result, StorageError};
 
 /// Entry `n` takes a database from version `n` to `n + 1`; a new database runs them all. A
 /// released entry never changes. A new one also needs a sample in `tests/it/formats/`.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE logs (
         id {key}, seq BIGINT NOT NULL, position BIGINT NOT NULL, floor BIGINT NOT NULL
@@ -35,12 +36,26 @@ const MIGRATIONS: &[&str] = &["
     );
     CREATE INDEX audit_by_lane ON audit (lane, seq) WHERE lane IS NOT NULL;
     CREATE INDEX audit_by_record ON audit (sr_id, seq) WHERE sr_id IS NOT NULL;
-"];
+",
+    // A node of version 1 that is still running wouldn't keep the summaries up to date. Renaming a
+    // column that it reads makes it refuse its requests instead.
+    "
+    ALTER TABLE logs RENAME COLUMN floor TO history_floor;
+    ALTER TABLE logs ADD COLUMN summary {bytes};
+    ALTER TABLE images ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
+    UPDATE images SET bytes =
+        (SELECT COALESCE(SUM(LENGTH(body)), 0) FROM records WHERE log = images.id);
+    CREATE TABLE history (
+        log BIGINT NOT NULL, seq BIGINT NOT NULL, checksum BIGINT NOT NULL, body {bytes} NOT NULL,
+        PRIMARY KEY (log, seq)
+    );
+",
+];
 
 pub const READ_VERSION: &str = "SELECT value FROM meta WHERE key = 'format'";
 
-pub const TABLES: [&str; 7] =
-    ["meta", "logs", "records", "images", "namespaces", "dropped", "audit"];
+pub const TABLES: [&str; 8] =
+    ["meta", "logs", "records", "history", "images", "namespaces", "dropped", "audit"];
 
 /// The SQL that brings a database up to date, to be run in one transaction. `stored` is its
 /// version, or `None` for a new one.

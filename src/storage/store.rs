@@ -10,6 +10,10 @@ use tokio::sync::Notify;
 use super::database::{Purpose, Transaction};
 use super::health::Health;
 use super::{Database, LogId, Result, Row, Statement, StorageError};
+use crate::tenants::{Turn, take_turn};
+
+/// One statement costs storage about as much as writing this many bytes.
+const STATEMENT_COST: usize = 512;
 
 /// A handle to the stored data. Clones are cheap.
 #[derive(Clone)]
@@ -125,7 +129,11 @@ impl Store {
             first.purpose = self.purpose;
         }
         let bytes = statements.iter().map(Statement::bytes).sum();
-        self.database().commit(statements).await.inspect_err(|error| self.health.fail(error, bytes))
+        let database = self.database();
+        let cost = bytes + statements.len() * STATEMENT_COST;
+        let _turn =
+            take_turn(Turn::commit_of(cost, database.dialect().commits_of_one_tenant)).await;
+        database.commit(statements).await.inspect_err(|error| self.health.fail(error, bytes))
     }
 
     /// Writes what nothing refers to yet. Under a row lock, it commits when the lease does.
@@ -149,7 +157,10 @@ impl Store {
     pub(super) async fn query_all(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         match &self.transaction {
             Some(transaction) => transaction.run(statements).await,
-            None => self.database().query(statements).await,
+            None => {
+                let _turn = take_turn(Turn::Query).await;
+                self.database().query(statements).await
+            }
         }
     }
 

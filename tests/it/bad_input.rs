@@ -107,31 +107,3 @@ fn a_chunked_body_is_refused_once_it_passes_the_limit() {
     socket.read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 413");
 }
-
-#[test]
-fn large_bodies_that_arrive_together_share_a_bounded_room() {
-    let server = Server::start();
-    let mut uploads = Vec::new();
-    let (head, most) = (
-        format!(
-            "PUT /vertices HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n",
-            32 << 20
-        ),
-        vec![b' '; 31 << 20],
-    );
-    for _ in 0..8 {
-        let mut socket = std::net::TcpStream::connect(&server.address).unwrap();
-        socket.write_all(head.as_bytes()).and_then(|()| socket.write_all(&most)).unwrap();
-        uploads.push(socket);
-    }
-    let large = format!("[{}]", " ".repeat(9 << 20));
-    // A refusal in the middle of an upload may reach the client as a broken connection.
-    let status =
-        || server.try_send("PUT", "/vertices", large.clone()).map_or(503, |reply| reply.status);
-    wait_until("the room is taken", || status() == 503);
-    assert!(server.get("/metrics").text.contains("Server busy"));
-    server.vertex("a small body needs no room");
-    server.send("POST", "/bulk/import", "\n".repeat(1 << 20)).expect(200);
-    drop(uploads);
-    wait_until("the room is free", || status() == 200);
-}

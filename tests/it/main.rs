@@ -33,5 +33,6 @@ mod sign_out;
 mod soak;
 mod storage_faults;
 mod systemd;
+mod tenants;
 mod tokens;
 mod unsafe_keys;

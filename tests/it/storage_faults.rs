@@ -84,7 +84,7 @@ fn a_full_disk_at_the_start_serves_reads_and_lets_data_be_dropped() {
         let mut server = Server::prepare_single("");
         let disk = SmallDisk::mount(&server, size);
         server.resume();
-        let tenant = server.create_ns("tenant", json!({}));
+        let [tenant, probe] = ["tenant", "probe"].map(|name| server.create_ns(name, json!({})));
         for api in [&tenant, &server, &tenant, &server] {
             api.put("/vertices", large.clone()).expect(200);
         }
@@ -105,8 +105,7 @@ fn a_full_disk_at_the_start_serves_reads_and_lets_data_be_dropped() {
 
             freed.send(method, path, "").expect(204);
             wait_until("writes work again", || {
-                server.post("/api/v1/audit", json!([{ "event_type": "e" }])).status == 201
-                    && server.get("/readyz").status == 200
+                probe.put("/vertex", json!({})).status == 201 && server.get("/readyz").status == 200
             });
         }
     }
@@ -180,17 +179,24 @@ fn a_damaged_database_stops_the_start_and_is_left_as_it_is() {
     let mut one_bit = whole.clone();
     one_bit[whole.windows(7).rposition(|bytes| bytes == b"a label").unwrap()] ^= 1;
 
-    for damaged in
-        [Vec::new(), b"not a database".repeat(1000), whole[..whole.len() / 2].to_vec(), one_bit]
-    {
+    for damaged in [Vec::new(), b"not a database".repeat(1000), whole[..whole.len() / 2].to_vec()] {
         fs::write(&path, &damaged).unwrap();
         let refusal = server.try_resume().unwrap_err();
         assert!(refusal.contains("damaged") && refusal.contains("data"), "{refusal}");
         assert!(fs::read(&path).unwrap() == damaged);
     }
+    // A start reads no graph, so damage within one stops only that namespace.
+    fs::write(&path, one_bit).unwrap();
+    server.resume();
+    for reply in [server.get("/graph"), server.put("/vertex", json!({}))] {
+        reply.refused(500, "Storage damaged", "checksum");
+    }
+    server.create_ns("other", json!({})).vertex("works");
+    server.stop();
+
     fs::write(&path, whole).unwrap();
     server.resume();
-    assert_eq!(server.read("/vertex/count"), 5000);
+    assert_eq!(server.read("/graph")["vertices"].as_array().unwrap().len(), 5000);
 }
 
 #[test]
@@ -212,4 +218,27 @@ fn data_of_a_newer_version_is_refused() {
     database.execute("UPDATE meta SET value = '99' WHERE key = 'format'", []).unwrap();
     drop(database);
     assert!(server.try_resume().unwrap_err().contains("format version 99, from a newer graphfeed"));
+}
+
+#[test]
+#[ignore = "needs the right to mount a tmpfs"]
+fn a_full_disk_is_never_the_work_of_the_audit_log_or_of_checkpoints() {
+    let server = Server::prepare_single("");
+    let _disk = SmallDisk::mount(&server, "64m");
+    let mut server = server.started();
+    let audited = server.create_ns("audited", json!({ "auditLane": "default" }));
+    let events = json!(vec![json!({ "event_type": "e", "details": "x".repeat(50_000) }); 4]);
+    let append = || server.post("/api/v1/audit", events.clone());
+    let refusal = std::iter::repeat_with(append).take(1000).find(|reply| reply.status != 201);
+    refusal.unwrap().refused(507, "Storage full", "audit events");
+
+    let batch = || audited.put("/vertices", json!(vec![json!({}); 200]));
+    let refusal = std::iter::repeat_with(batch).take(1000).find(|reply| reply.status != 200);
+    refusal.unwrap().refused(507, "Storage full", "audited writes");
+    audited.delete("/graphelement/0").expect(204);
+    server.send("PUT", "/save", "").refused(507, "Storage full", "checkpoints");
+
+    server.crash_and_resume();
+    server.vertices("there is room for these", 10_000);
+    server.get("/readyz").expect(200);
 }

@@ -27,6 +27,8 @@ pub(super) struct SubscriberActor<T: Topic> {
     relay: RelayAddress<T>,
     /// While it reads the log: when the client was last sent anything.
     silent_since: Option<Instant>,
+    /// Whether all that is in the mailbox has come from the log.
+    is_replaying_log: bool,
 }
 
 /// Who serves the subscriber, which is whoever holds its [`SubscriberAddress`].
@@ -58,7 +60,9 @@ impl<T: Topic> Handler<ToSubscriber<T>> for SubscriberActor<T> {
 
     fn handle(&mut self, message: ToSubscriber<T>, context: &mut Context<Self>) {
         match (&self.state, message) {
-            (State::Joining, ToSubscriber::Attached) => self.state = State::Synced,
+            (State::Joining, ToSubscriber::Attached) => {
+                (self.state, self.is_replaying_log) = (State::Synced, false);
+            }
             (State::Joining, ToSubscriber::ReadLog { address, replay }) => {
                 self.read_log(address, replay, context);
             }
@@ -77,7 +81,15 @@ impl<T: Topic> SubscriberActor<T> {
         feed: Arc<FeedAddress<T>>,
         relay: RelayAddress<T>,
     ) -> Self {
-        Self { state: State::Joining, mailbox, info, feed, relay, silent_since: None }
+        Self {
+            state: State::Joining,
+            mailbox,
+            info,
+            feed,
+            relay,
+            silent_since: None,
+            is_replaying_log: false,
+        }
     }
 
     /// Joins the feed again once the mailbox is empty. Waiting lets one resync cover all that the
@@ -102,7 +114,14 @@ impl<T: Topic> SubscriberActor<T> {
             unreachable!("only an unsynced subscriber joins again")
         };
         // A mailbox can be shed in any state, and then the events that it had were never sent.
-        let resume_at = self.mailbox.take_shed_position().map_or(resume_at, after_overflow::<T>);
+        let resume_at = match self.mailbox.take_shed_position() {
+            None => resume_at,
+            // A page can be read again. But it would then be unknown which commit frames were sent.
+            Some(after) if self.is_replaying_log && !self.info.filter.wants_commits() => {
+                ResumePoint::After(after)
+            }
+            Some(after) => after_overflow::<T>(after),
+        };
         self.info.progress.lock().has_overflowed = false;
         self.feed.join.do_send(Join { subscriber: address, resume_at, relay: self.relay.clone() });
     }
@@ -113,7 +132,7 @@ impl<T: Topic> SubscriberActor<T> {
         replay: LogReplay<T>,
         context: &mut Context<Self>,
     ) {
-        self.state = State::ReadingLog;
+        (self.state, self.is_replaying_log) = (State::ReadingLog, true);
         let (after, keep_alive) = (replay.missing.start, replay.keep_alive);
         self.info.progress.lock().unsynced_at = Some(after);
         let page = read_page(replay, self.info.filter.clone(), self.feed.info.meter.clone());

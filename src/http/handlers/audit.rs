@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use actix_web::http::StatusCode;
 use graphfeed_actors::graph::Text;
-use graphfeed_actors::{Epoch, FrameWriter, Request, Seq, Timestamp};
+use graphfeed_actors::{Closing, Epoch, FrameWriter, Request, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -23,6 +23,11 @@ use crate::storage::audit::{Selection, StoredRow};
 pub async fn stream(call: &mut Call) -> Reply {
     let (profile, query) = (profile_of(call)?, Query::of(&call.request)?);
     let since = query.cursor::<Seq>("since_seq")?;
+    let limit = call.app.settings.borrow().limits.audit_streams;
+    if call.ticket.become_stream() > limit.get() as usize {
+        let detail = format!("This credential has {limit} audit streams, as AuditStreams allows.");
+        return Err(Problem { detail, ..Closing::SUBSCRIBER_LIMIT.into() });
+    }
     call.app.audit.check_cursor(since.unwrap_or_default()).await?;
     let request = Request {
         filter: AuditFilter::new(&profile),
@@ -77,7 +82,8 @@ pub async fn append(call: &mut Call) -> Reply {
     let seqs = call.app.audit.seqs_of_own(&log_ids).await?;
     let receipts =
         log_ids.into_iter().zip(seqs).map(|(log_id, seq)| Receipt { log_id, seq: seq.0 });
-    reply::json(StatusCode::CREATED, &Vec::from_iter(receipts))
+    let write = move || serde_json::to_vec(&Vec::from_iter(receipts)).expect("answers serialize");
+    reply::bytes(StatusCode::CREATED, reply::JSON, offload_if(call.body.is_large(), write).await)
 }
 
 pub async fn query(call: &mut Call) -> Reply {

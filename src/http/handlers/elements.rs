@@ -7,15 +7,13 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
 use crate::graph::input::{Embedding, New, PropertyChange, PropertyWrite};
-use crate::graph::{Element, embedding_keys, not_found, render};
+use crate::graph::render::Answer;
+use crate::graph::{Element, embedding_keys, not_found};
 use crate::http::call::Call;
+use crate::http::graph_reply;
 use crate::http::transport::reply::{self, Reply};
 use crate::json::{Items, Key, Object, Value};
-use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
-
-/// Up to this many small elements are rendered in place.
-const FEW_ELEMENTS: usize = 64;
 
 #[derive(Serialize, ToSchema)]
 pub struct Created {
@@ -115,31 +113,18 @@ pub async fn read_edge(call: &mut Call) -> Reply {
 }
 
 async fn read(kind: Option<feed::Element>, call: &mut Call) -> Reply {
-    let (id, graph) = (call.element_id()?, call.graph().await?);
-    let element =
-        graph.get(id).filter(|element| kind.is_none_or(|kind| element.kind() == kind)).cloned();
-    let element = element.ok_or_else(|| {
-        not_found(format!("There is no {} {id}.", kind.map_or("element", feed::Element::name)))
-    })?;
-    let body = offload_if(!render::is_small(&graph, id), move || {
-        let mut out = Vec::with_capacity(256);
-        render::element(&graph, id, &element, &mut out);
-        out
-    });
-    reply::bytes(StatusCode::OK, reply::JSON, body.await)
+    let id = call.element_id()?;
+    graph_reply::send(call, reply::JSON, |graph| {
+        let element = graph.get(id).filter(|found| kind.is_none_or(|kind| found.kind() == kind));
+        let element = element.cloned().ok_or_else(|| {
+            not_found(format!("There is no {} {id}.", kind.map_or("element", feed::Element::name)))
+        })?;
+        Ok(Answer::element(graph, id, element))
+    })
+    .await
 }
 
 pub async fn read_many(call: &mut Call) -> Reply {
     let Items(ids) = call.json().await?;
-    let graph = call.graph().await?;
-    if ids.len() <= FEW_ELEMENTS && ids.iter().all(|id| render::is_small(&graph, *id)) {
-        return reply::bytes(
-            StatusCode::OK,
-            reply::JSON,
-            Vec::from_iter(render::selection(graph, ids)).concat(),
-        );
-    }
-    // Sorting the ids into found and missing is itself work for the pool.
-    let chunks = std::iter::once_with(|| render::selection(graph, ids)).flatten();
-    reply::chunked(&call.request, reply::JSON, chunks)
+    graph_reply::send(call, reply::JSON, |graph| Ok(Answer::selection(graph, ids))).await
 }

@@ -1,6 +1,7 @@
 //! The routes that manage namespaces.
 
 use actix_web::http::StatusCode;
+use futures_util::FutureExt;
 use graphfeed_actors::Cursor;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -10,7 +11,12 @@ use crate::http::call::Call;
 use crate::http::transport::reply::{self, Reply};
 use crate::json::Object;
 use crate::namespaces::catalog::{Admin, Creation, FeedOverrides, Namespace, Patch, Source};
+use crate::offload::offload_if;
 use crate::problem::Result;
+use crate::tenants::QuotaOverrides;
+
+/// A listing of up to this many namespaces is written on the worker.
+const BRIEF_LISTING: usize = 256;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +27,9 @@ pub struct Description {
     #[serde(skip_serializing_if = "Option::is_none")]
     audit_lane: Option<String>,
     feed: FeedOverrides,
+    #[serde(skip_serializing_if = "QuotaOverrides::is_empty")]
+    #[schema(required = false)]
+    quota: QuotaOverrides,
     vertex_count: usize,
     edge_count: usize,
     #[serde(serialize_with = "Cursor::serialize_as_text")]
@@ -37,6 +46,7 @@ impl Description {
             source: definition.source,
             audit_lane: definition.settings.audit_lane.as_ref().map(|lane| lane.given.clone()),
             feed: definition.settings.feed,
+            quota: definition.settings.quota,
             vertex_count: published.summary()?.vertices,
             edge_count: published.summary()?.edges,
             cursor: published.cursor()?,
@@ -50,16 +60,16 @@ pub struct Listing {
 }
 
 pub async fn list(call: &mut Call) -> Reply {
-    let registry = &call.app.catalog.registry;
-    for log in registry.stale_logs().await? {
-        // It fails for one that was just dropped, which is then not listed.
-        let _ = registry.refresh_log(log).await;
-    }
-    let all = registry.all().into_iter().filter(|it| call.caller.sees(&it.definition().name));
-    let mut namespaces: Vec<_> =
-        all.filter_map(|namespace| Description::of(&namespace).ok()).collect();
-    namespaces.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    reply::ok(&Listing { namespaces })
+    let in_scope = call.app.catalog.registry.current(call.caller.namespaces()).await?;
+    offload_if(in_scope.len() > BRIEF_LISTING, move || {
+        let mut namespaces = Vec::from_iter(in_scope.iter().flat_map(|it| Description::of(it)));
+        namespaces.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        // A scope may name a namespace twice.
+        namespaces.dedup_by(|a, b| a.name == b.name);
+        serde_json::to_vec(&Listing { namespaces }).expect("answers serialize")
+    })
+    .map(|body| reply::bytes(StatusCode::OK, reply::JSON, body))
+    .await
 }
 
 pub async fn show(call: &mut Call) -> Reply {

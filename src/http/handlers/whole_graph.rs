@@ -4,32 +4,39 @@ use graphfeed_actors::{Cursor, Seq};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::graph::{Import, Transaction, render};
+use crate::freeing::DroppedElsewhere;
+use crate::graph::render::Answer;
+use crate::graph::{Import, ImportReader, Transaction};
 use crate::http::call::Call;
+use crate::http::graph_reply;
 use crate::http::transport::body;
 use crate::http::transport::reply::{self, Reply};
 use crate::json::{Key, Object};
+use crate::limits;
 use crate::namespaces::catalog::Source;
 use crate::namespaces::commit;
-use crate::namespaces::journal::Checkpoint;
+use crate::namespaces::journal::{Checkpoint, Checkpoints};
 use crate::offload::offload_if;
+use crate::problem::Result;
+use crate::tenants::{Arrival, Reservation};
+
+/// What an upload holds besides what has been read of it: a block, and the connection's buffers.
+const UPLOAD_BYTES: usize = 1 << 20;
 
 pub async fn snapshot(call: &mut Call) -> Reply {
-    let graph = call.graph().await?;
-    reply::chunked(&call.request, reply::JSON, render::snapshot(graph))
+    graph_reply::send(call, reply::JSON, |graph| Ok(Answer::whole_graph(graph))).await
 }
 
 pub async fn export(call: &mut Call) -> Reply {
-    let graph = call.graph().await?;
-    reply::chunked(&call.request, "application/x-ndjson", render::export(graph))
+    graph_reply::send(call, "application/x-ndjson", |graph| Ok(Answer::export(graph))).await
 }
 
 pub async fn vertex_count(call: &mut Call) -> Reply {
-    reply::ok(&call.graph().await?.vertex_count())
+    reply::ok(&call.summary().await?.vertices)
 }
 
 pub async fn edge_count(call: &mut Call) -> Reply {
-    reply::ok(&call.graph().await?.edge_count())
+    reply::ok(&call.summary().await?.edges)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,14 +47,37 @@ pub struct Imported {
 }
 
 pub async fn import(call: &mut Call) -> Reply {
-    // Before the upload, so that a wrong name doesn't cost one.
-    call.namespace_with(Source::Graph).await?;
-    let file = call.body.read(&call.request, &body::IMPORT).await?;
-    let import = offload_if(call.body.is_large(), move || Import::parse(&file)).await?;
+    // This comes before the upload, so that a wrong name doesn't cost one.
+    let namespace = call.namespace_with(Source::Graph).await?;
+    body::check_head(&call.request, limits::IMPORT_BYTES)?;
+    call.ticket.hold(UPLOAD_BYTES)?;
+    namespace.graph().await?;
+    let mut reservation = Reservation::new(namespace.journal.tenant().clone(), Arrival::Import);
+    let import = match read_import(call, &mut reservation).await {
+        Ok(import) => DroppedElsewhere::new(import),
+        Err(problem) => {
+            drop(reservation);
+            if problem.status != 408 {
+                call.body.skip_rest(limits::IMPORT_BYTES).await;
+            }
+            return Err(problem);
+        }
+    };
     let imported =
         Imported { vertices_created: import.vertex_count(), edges_created: import.edge_count() };
+    call.ticket.keep(reservation);
     call.write(move |transaction| import.add_to(transaction)).await?;
     reply::ok(&imported)
+}
+
+async fn read_import(call: &mut Call, reservation: &mut Reservation) -> Result<Import> {
+    let mut reader = DroppedElsewhere::new(ImportReader::default());
+    while let Some(block) = call.body.next_block(limits::IMPORT_BYTES).await? {
+        let fed = move || reader.feed(&block).map(|()| reader);
+        reader = offload_if(call.body.is_large(), fed).await?;
+        reservation.resize(reader.bytes())?;
+    }
+    offload_if(call.body.is_large(), move || std::mem::take(&mut *reader).finish()).await
 }
 
 pub async fn trim(call: &mut Call) -> Reply {
@@ -93,7 +123,7 @@ pub async fn save(call: &mut Call) -> Reply {
     call.optional_json::<Object<Save>>().await?;
     let namespace = call.namespace_with(Source::Graph).await?;
     namespace.refresh().await?;
-    let checkpoint = namespace.journal.checkpoints().save(namespace.state()?).await?;
+    let checkpoint = Checkpoints(&namespace.journal).save(namespace.state()).await?;
     call.cursor = Some(Cursor { seq: Seq(checkpoint.seq), ..namespace.published().cursor()? });
     reply::ok(&checkpoint)
 }
@@ -109,7 +139,10 @@ pub struct Load {
 pub async fn load(call: &mut Call) -> Reply {
     let Object::<Load>(load) = call.json().await?;
     let namespace = call.namespace_with(Source::Graph).await?;
-    let saved = namespace.journal.checkpoints().read(&load.id).await?;
+    // The quota allows a checkpoint as large as the present graph, so that must be known.
+    namespace.graph().await?;
+    let (saved, reservation) = Checkpoints(&namespace.journal).read(&load.id).await?;
+    call.ticket.keep(reservation);
     // Not `call.write`, which would look the name up again, and might find another tenant.
     let load = move |transaction: &mut Transaction, _: &_| transaction.load(&saved);
     let written = call.app.writer.write(&namespace, call.terms(), load).await?;
@@ -118,19 +151,19 @@ pub async fn load(call: &mut Call) -> Reply {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Checkpoints {
+#[schema(as = Checkpoints)]
+pub struct CheckpointList {
     savegames: Vec<Checkpoint>,
 }
 
 pub async fn checkpoints(call: &mut Call) -> Reply {
-    call.graph().await?;
-    reply::ok(&Checkpoints {
-        savegames: call.namespace().await?.journal.checkpoints().list().await?,
-    })
+    call.summary().await?;
+    let savegames = Checkpoints(&call.namespace().await?.journal).list().await?;
+    reply::ok(&CheckpointList { savegames })
 }
 
 pub async fn delete_checkpoint(call: &mut Call) -> Reply {
-    call.graph().await?;
-    call.namespace().await?.journal.checkpoints().delete(&call.parameter("checkpoint")?).await?;
+    call.summary().await?;
+    Checkpoints(&call.namespace().await?.journal).delete(&call.parameter("checkpoint")?).await?;
     reply::done()
 }

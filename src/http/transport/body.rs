@@ -1,137 +1,125 @@
-//! Reads a request's body, within the limits on its size and on all bodies together.
+//! Reads a request's body, within the limit on its size and its tenant's share of memory.
 
 use actix_web::http::header;
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::headers::text_header;
 use crate::limits;
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
+use crate::tenants::Ticket;
 
-/// A body up to this size is never refused for want of room, and is parsed on the worker.
-const SMALL_BYTES: usize = 64 << 10;
-const BLOCK_BYTES: usize = 128 << 10;
-
-/// The limits on one kind of body.
-pub struct Allowance {
-    each: usize,
-    together: usize,
-    /// A permit for each byte.
-    room: Semaphore,
-}
-
-pub static JSON: Allowance = Allowance::new(limits::BODY_BYTES, limits::BODY_BYTES_IN_FLIGHT);
-pub static IMPORT: Allowance = Allowance::new(limits::IMPORT_BYTES, limits::IMPORT_BYTES_IN_FLIGHT);
-
-impl Allowance {
-    const fn new(each: usize, together: usize) -> Self {
-        Self { each, together, room: Semaphore::const_new(together) }
-    }
-}
+/// A body up to this size is parsed on the worker.
+const SMALL_BYTES: usize = 16 << 10;
+const BLOCK_BYTES: usize = 256 << 10;
+/// What is made from a body, such as elements, mutations and records, takes this many times its size.
+const EXPANSION: usize = 4;
 
 pub struct Body {
     payload: web::Payload,
-    /// Held to the end of the request, since what is made from the body is as large.
-    room: Option<SemaphorePermit<'static>>,
+    bytes_read: usize,
+    is_finished: bool,
 }
 
 impl Body {
     pub fn new(payload: web::Payload) -> Self {
-        Self { payload, room: None }
+        Self { payload, bytes_read: 0, is_finished: false }
     }
 
     pub fn is_large(&self) -> bool {
-        self.room.is_some()
+        self.bytes_read > SMALL_BYTES
     }
 
-    /// For a write that outlives its request if the client disconnects.
-    pub fn hand_over_room(&mut self) -> impl Send + use<> {
-        self.room.take()
-    }
-
-    pub async fn read(
-        &mut self,
-        request: &HttpRequest,
-        allowance: &'static Allowance,
-    ) -> Result<Bytes> {
-        let limit = allowance.each;
-        let too_large = || {
-            Problem::new(
-                413,
-                "Request too large",
-                format!("The limit on this body is {} MiB.", limit >> 20),
-            )
-        };
-        let announced =
-            text_header(request, header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
-        if announced.is_some_and(|length: usize| length > limit) {
-            return Err(too_large());
+    /// The whole body. The ticket is charged for it, and for what will be made from it.
+    pub async fn read(&mut self, request: &HttpRequest, ticket: &Ticket) -> Result<Bytes> {
+        let announced = check_head(request, limits::BODY_BYTES)?;
+        if let Some(length) = announced.filter(|length| *length > SMALL_BYTES) {
+            ticket.could_hold(length * EXPANSION)?;
         }
-        if let Some(coding) =
-            text_header(request, header::CONTENT_ENCODING).filter(|coding| *coding != "identity")
-        {
-            return Err(Problem::new(
-                415,
-                "Unsupported encoding",
-                format!("Send the body without {coding:?}."),
-            ));
-        }
-        // In blocks, since growing one buffer would copy hundreds of megabytes on the worker.
-        let (mut blocks, mut length) = (vec![Vec::new()], 0);
-        while let Some(chunk) = self.next_chunk().await? {
-            if announced == Some(chunk.len()) && chunk.len() <= SMALL_BYTES {
-                return Ok(chunk);
+        // In blocks, since growing one buffer would copy many megabytes on the worker.
+        let mut blocks = Vec::<Vec<u8>>::new();
+        while let Some(block) = self.next_block(limits::BODY_BYTES).await? {
+            // The charge grows as bytes arrive, so announcing a large body reserves nothing.
+            ticket.hold(block.len() * EXPANSION)?;
+            if blocks.is_empty() && (self.is_finished || announced == Some(block.len())) {
+                return Ok(block);
             }
-            length += chunk.len();
-            if length > limit {
-                return Err(too_large());
-            }
-            // Room is taken as bytes arrive, so announcing a large body reserves nothing.
-            if length > SMALL_BYTES {
-                self.take_room(allowance, chunk.len())?;
-            }
-            match blocks.last_mut().filter(|block| block.len() < BLOCK_BYTES) {
-                Some(block) => block.extend_from_slice(&chunk),
-                None => {
-                    blocks.push(chunk.into());
-                    // A fast upload would otherwise keep the worker from looking at its other sockets.
-                    // Yielding here wouldn't do, as actix wakes this task again while it has bytes.
-                    let _ = actix_web::rt::spawn(tokio::task::yield_now()).await;
-                }
+            match blocks.last_mut().filter(|last| last.len() < SMALL_BYTES) {
+                Some(last) => last.extend_from_slice(&block),
+                None => blocks.push(block.into()),
             }
         }
         Ok(offload_if(self.is_large(), move || blocks.concat()).await.into())
     }
 
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
-        let stalled =
-            |_| Problem::new(408, "Request timeout", "The body stopped arriving for 60 seconds.");
-        // A small body has mostly come with its head, and then needs no timer.
-        let chunk = match self.payload.next().now_or_never() {
-            Some(chunk) => chunk,
-            None => {
-                tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(stalled)?
-            }
-        };
-        chunk
-            .transpose()
-            .map_err(|error| Problem::invalid(format!("The body can't be read: {error}.")))
+    /// What has arrived of a body of at most `limit` bytes, up to about 256 KiB. It waits if that is
+    /// nothing. Call [`check_head`] first.
+    pub async fn next_block(&mut self, limit: usize) -> Result<Option<Bytes>> {
+        if self.bytes_read >= BLOCK_BYTES {
+            // A fast upload would otherwise keep the worker from looking at its other sockets.
+            // Yielding here wouldn't do, as actix wakes this task again while it has bytes.
+            let _ = actix_web::rt::spawn(tokio::task::yield_now()).await;
+        }
+        let (mut chunks, start) = (Vec::new(), self.bytes_read);
+        while !self.is_finished && self.bytes_read - start < BLOCK_BYTES {
+            // A small body has mostly come with its head, and then needs no timer.
+            let next = match self.payload.next().now_or_never() {
+                Some(next) => next,
+                None if !chunks.is_empty() => break,
+                None => tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(
+                    |_| {
+                        Problem::new(
+                            408,
+                            "Request timeout",
+                            "The body stopped arriving for 60 seconds.",
+                        )
+                    },
+                )?,
+            };
+            let unreadable = |error| Problem::invalid(format!("The body can't be read: {error}."));
+            let chunk = next.transpose().map_err(unreadable)?;
+            self.is_finished = chunk.is_none();
+            self.bytes_read += chunk.as_ref().map_or(0, Bytes::len);
+            chunks.extend(chunk);
+        }
+        if self.bytes_read > limit {
+            return Err(too_large(limit));
+        }
+        // A chunk keeps all of actix's read buffer alive, so only a whole body stays as it came.
+        Ok(match &chunks[..] {
+            [] => None,
+            [_] if self.is_finished => chunks.pop(),
+            _ => Some(chunks.concat().into()),
+        })
     }
 
-    fn take_room(&mut self, allowance: &'static Allowance, bytes: usize) -> Result<()> {
-        let more = allowance.room.try_acquire_many(bytes as u32).map_err(|_| {
-            let limit = allowance.together >> 20;
-            let detail =
-                format!("Other large requests fill the {limit} MiB for bodies. Try again.");
-            Problem::new(503, "Server busy", detail).passing()
-        })?;
-        match &mut self.room {
-            Some(held) => held.merge(more),
-            None => self.room = Some(more),
-        }
-        Ok(())
+    /// Discards the rest. A client that is still sending may not see an answer that comes before that.
+    pub async fn skip_rest(&mut self, limit: usize) {
+        while let Ok(Some(_)) = self.next_block(limit).await {}
     }
+}
+
+/// Refuses a body that its headers show to be too large or encoded. Returns its announced length.
+pub fn check_head(request: &HttpRequest, limit: usize) -> Result<Option<usize>> {
+    let announced = text_header(request, header::CONTENT_LENGTH).and_then(|it| it.parse().ok());
+    if announced.is_some_and(|length| length > limit) {
+        return Err(too_large(limit));
+    }
+    match text_header(request, header::CONTENT_ENCODING).filter(|coding| *coding != "identity") {
+        None => Ok(announced),
+        Some(coding) => {
+            let detail = format!("Send the body without {coding:?}.");
+            Err(Problem::new(415, "Unsupported encoding", detail))
+        }
+    }
+}
+
+fn too_large(limit: usize) -> Problem {
+    Problem::new(
+        413,
+        "Request too large",
+        format!("The limit on this body is {} MiB.", limit >> 20),
+    )
 }

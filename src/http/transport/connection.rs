@@ -8,9 +8,11 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io::{self, IoSlice, Write};
+use std::net::Shutdown;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use bytes::{Buf, Bytes};
 use futures_util::StreamExt;
@@ -30,6 +32,27 @@ struct Shared {
     takeover: RefCell<Option<Takeover>>,
     /// actix has written all that it had when the takeover was asked for.
     is_handed_over: Cell<bool>,
+    /// The requests that are being served on it.
+    requests: Cell<u32>,
+    idleness: Cell<Idleness>,
+}
+
+/// The idle connections that are best to close sort first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Idleness {
+    has_been_served: bool,
+    since: Instant,
+}
+
+/// Marks a connection as being served, until this is dropped.
+pub struct Busy(Connection);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let Self(Connection(shared)) = self;
+        shared.requests.update(|requests| requests - 1);
+        shared.idleness.set(Idleness { has_been_served: true, since: Instant::now() });
+    }
 }
 
 pub struct Takeover {
@@ -43,7 +66,30 @@ impl Connection {
             socket: socket.into(),
             takeover: None.into(),
             is_handed_over: false.into(),
+            requests: 0.into(),
+            idleness: Idleness { has_been_served: false, since: Instant::now() }.into(),
         }))
+    }
+
+    /// No other connection has it while this one is open.
+    pub fn id(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
+    pub fn busy(&self) -> Busy {
+        self.0.requests.update(|requests| requests + 1);
+        Busy(self.clone())
+    }
+
+    /// `None` while it carries a request or a stream.
+    pub fn idleness(&self) -> Option<Idleness> {
+        (self.0.requests.get() == 0 && !self.0.is_handed_over.get()).then(|| self.0.idleness.get())
+    }
+
+    /// actix then reads the end of the connection, and closes it.
+    pub fn hang_up(&self) {
+        // This fails only if the client has closed it already.
+        let _ = socket2::SockRef::from(&*self.0.socket.borrow()).shutdown(Shutdown::Both);
     }
 
     /// To be called when actix first asks for the body, by which time it has encoded the head.

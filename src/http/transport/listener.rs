@@ -3,6 +3,9 @@
 use std::any::Any;
 use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use actix_http::HttpService;
@@ -16,7 +19,10 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::TcpStream;
 
 use super::connection::Connection;
+use super::crowding::Crowd;
 use crate::config;
+use crate::tenants::{Capacity, descriptors_for_clients};
+use crate::threads::cores;
 
 /// For `HttpServer::h1_write_buffer_size`. A larger buffer would stay allocated for each stream.
 pub const WRITE_BUFFER_BYTES: usize = 1024;
@@ -34,27 +40,32 @@ const SHUTDOWN_SECONDS: u64 = 1;
 /// `close_streams`.
 pub fn bind<R: HttpServiceFactory + 'static>(
     settings: &config::Server,
+    capacity: Arc<Capacity>,
     routes: impl Fn() -> R + Clone + Send + 'static,
     stop: impl Future<Output = ()> + Send + 'static,
     close_streams: impl FnOnce() + 'static,
 ) -> io::Result<(Server, Vec<SocketAddr>)> {
     let workers = match settings.workers {
-        0 => std::thread::available_parallelism()?.get(),
+        0 => cores(),
         workers => workers as usize,
     };
     let (mut server, mut addresses, mut failure) = (Server::build(), Vec::new(), None);
     server = server
         .workers(workers)
-        .max_concurrent_connections(usize::MAX)
+        .max_concurrent_connections(descriptors_for_clients().div_ceil(workers))
         .shutdown_timeout(SHUTDOWN_SECONDS);
+    let open = Arc::<AtomicUsize>::default();
     let stopping = server.graceful_shutdown_signal();
     // A name may have addresses that this machine can't bind, as `localhost` has without IPv6.
     for listener in settings.listen.to_socket_addrs()?.map(listen) {
         match listener {
             Ok(listener) => {
                 let (routes, address) = (routes.clone(), listener.local_addr()?);
-                let stopping = stopping.clone();
-                let service = move || service(routes(), address, stopping.clone());
+                let (stopping, capacity, open) = (stopping.clone(), capacity.clone(), open.clone());
+                let service = move || {
+                    let crowd = Crowd::start(capacity.clone(), open.clone());
+                    service(routes(), address, stopping.clone(), crowd)
+                };
                 server = server.listen("graphfeed", listener, service)?;
                 addresses.push(address);
             }
@@ -87,6 +98,7 @@ fn service<R: HttpServiceFactory + 'static>(
     routes: R,
     address: SocketAddr,
     stopping: GracefulShutdownSignal,
+    crowd: Rc<Crowd>,
 ) -> impl ServiceFactory<TcpStream, Config = (), Response = (), Error = (), InitError = ()> + use<R>
 {
     let routes = App::new().service(routes).into_factory().map_err(|error| error.error_response());
@@ -103,13 +115,16 @@ fn service<R: HttpServiceFactory + 'static>(
         })
         .on_connect_ext(|connection: &Connection, data| drop(data.insert(connection.clone())))
         .h1(map_config(routes, move |()| AppConfig::new(address)));
-    apply_fn_factory(http.map_err(drop), |socket: TcpStream, http| {
+    apply_fn_factory(http.map_err(drop), move |socket: TcpStream, http| {
         tune_connection(&socket, &mut Extensions::new());
         let _ = socket.set_nodelay(true);
         let connection = Connection::new(socket);
         let actix = Box::pin(http.call((connection.clone(), None)));
+        let member = crowd.admit(&connection);
         async move {
-            connection.serve(actix).await;
+            // The connection outlives its place, so no other can have its id meanwhile.
+            connection.clone().serve(actix).await;
+            drop(member);
             Ok(())
         }
     })

@@ -1,14 +1,11 @@
 //! The forms of an answer.
 
-use std::convert::Infallible;
-
+use actix_web::body::MessageBody;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderName, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
-use bytes::Bytes;
 use serde::Serialize;
 
-use crate::offload::{DroppedElsewhere, offload};
 use crate::problem::{Problem, Result};
 
 pub type Reply = Result<HttpResponse>;
@@ -29,25 +26,14 @@ pub fn ok(value: &impl Serialize) -> Reply {
     json(StatusCode::OK, value)
 }
 
-pub fn bytes(status: StatusCode, media_type: &'static str, body: Vec<u8>) -> Reply {
+pub fn bytes(
+    status: StatusCode,
+    media_type: &'static str,
+    body: impl MessageBody + 'static,
+) -> Reply {
     let mut response = HttpResponse::with_body(status, body).map_into_boxed_body();
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
     Ok(response)
-}
-
-/// A 200 whose chunks are made on the blocking pool, each when the client is ready for it.
-pub fn chunked(
-    request: &HttpRequest,
-    media_type: &'static str,
-    chunks: impl Iterator<Item = Vec<u8>> + Send + 'static,
-) -> Reply {
-    let body = futures_util::stream::unfold(DroppedElsewhere::new(chunks), async |mut chunks| {
-        let (chunk, chunks) = offload(move || (chunks.next(), chunks)).await;
-        Some((Ok::<_, Infallible>(Bytes::from(chunk?)), chunks))
-    });
-    let response =
-        HttpResponse::Ok().insert_header((header::CONTENT_TYPE, media_type)).streaming(body);
-    Ok(for_version(request, response))
 }
 
 /// HTTP/1.0, which nginx speaks by default, has no chunks: the body ends with the connection.

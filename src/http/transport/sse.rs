@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use actix_web::http::Version;
@@ -14,6 +15,7 @@ use graphfeed_actors::{Closing, Subscription, Topic};
 use super::connection::{Connection, Takeover};
 use super::headers;
 use super::reply::for_version;
+use crate::tenants::Ticket;
 
 /// actix keeps a connection's write buffer at whatever size it has grown to, unless that is past
 /// 128 KiB. So a chunk either fits the buffer as it is, or is large enough to have it freed.
@@ -28,7 +30,8 @@ pub fn respond<T: Topic>(
     subscription: Subscription<T>,
     guard: Option<Guard<T>>,
 ) -> HttpResponse {
-    let frames = Guarded { subscription, guard }.boxed_local();
+    let ticket = Ticket::current().inspect(|ticket| _ = ticket.become_stream());
+    let frames = Guarded { subscription, guard, ticket }.boxed_local();
     let mut response = headers::event_stream();
     let response = match request.conn_data::<Connection>().cloned() {
         Some(connection) => {
@@ -58,6 +61,8 @@ fn chunks(mut frames: Bytes) -> impl Iterator<Item = Bytes> {
 struct Guarded<T: Topic> {
     subscription: Subscription<T>,
     guard: Option<Guard<T>>,
+    /// A host that serves its own feeds has no tenants here.
+    ticket: Option<Arc<Ticket>>,
 }
 
 impl<T: Topic> Stream for Guarded<T> {
@@ -65,7 +70,7 @@ impl<T: Topic> Stream for Guarded<T> {
 
     /// The guard comes first, so that nothing is sent once access has ended.
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        let Self { subscription, guard } = self.get_mut();
+        let Self { subscription, guard, ticket } = self.get_mut();
         while let Some(Poll::Ready(verdict)) =
             guard.as_mut().map(|guard| guard.poll_next_unpin(context))
         {
@@ -79,6 +84,9 @@ impl<T: Topic> Stream for Guarded<T> {
                 None => *guard = None,
             }
         }
-        subscription.poll_next_unpin(context)
+        match ticket {
+            Some(ticket) => ticket.covers_poll(|| subscription.poll_next_unpin(context)),
+            None => subscription.poll_next_unpin(context),
+        }
     }
 }

@@ -8,12 +8,13 @@ use tokio::sync::Semaphore;
 use super::epochs::Epochs;
 use super::names::{claim_name, give_up_name};
 use super::registry::not_found;
-use super::{Admin, DEFAULT_NAMESPACE, Definition, Patch, Registry, Services};
+use super::{Admin, DEFAULT_NAMESPACE, Definition, Namespace, Patch, Registry, Services};
 use crate::audit::Lanes;
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::storage::catalog::Edit;
 use crate::storage::{Lease, LogId, StorageError, queue_for};
+use crate::tenants::{Turn, as_server, take_turn};
 
 /// In a cluster each holds a connection while it waits for its locks.
 const CHANGES_AT_ONCE: usize = 4;
@@ -37,9 +38,6 @@ impl Catalog {
             (catalog.create(default).await).or_else(|problem| {
                 registry.existing(DEFAULT_NAMESPACE).map(drop).or(Err(problem))
             })?;
-        }
-        for namespace in registry.all() {
-            namespace.state().iter().for_each(|state| namespace.compact_if_due(state));
         }
         Ok(catalog)
     }
@@ -107,30 +105,38 @@ impl Catalog {
         self.registry.refresh().await?;
         let catalog = self.clone();
         uncancelled("change", async move {
-            let (store, registry) = (&catalog.services.store, &catalog.registry);
             // The turn comes first, so that waiting out an import holds up no other change.
-            let subject = subject.map(|name| registry.existing(&name)).transpose()?;
+            let subject = subject.map(|name| catalog.registry.existing(&name)).transpose()?;
             let _turns = queue_for(async {
                 let turn = OptionFuture::from(subject.as_ref().map(|it| it.journal.turn())).await;
-                (turn, catalog.turns_to_change.acquire().await)
+                (turn, take_turn(Turn::SharedLock).await, catalog.turns_to_change.acquire().await)
             })
             .await?;
-            let log = subject.as_ref().map_or(LogId::CATALOG, |namespace| namespace.journal.id);
-            let mut lease = store.lease(log).await?;
-            lease.extend_to_catalog().await?;
-            let changing = registry.lock().await;
-            registry.read_changes(lease.store(), &changing).await?;
-            if let Some(namespace) = subject.as_ref().filter(|namespace| namespace.has_ended()) {
-                return Err(not_found(&namespace.definition().name));
-            }
-            let mut edit = Edit::after(registry.version());
-            plan(&catalog, &mut lease, &mut edit).await?;
-            lease.commit(edit.statements).await?;
-            registry.read_changes(store, &changing).await.map_err(|error| {
-                subject.iter().for_each(|namespace| namespace.doubt_entry());
-                StorageError::InDoubt(error.to_string()).into()
-            })
+            as_server(catalog.store_change(subject.as_deref(), plan)).await
         })
         .await
+    }
+
+    async fn store_change(
+        &self,
+        subject: Option<&Namespace>,
+        plan: impl AsyncFnOnce(&Self, &mut Lease, &mut Edit) -> Result<()>,
+    ) -> Result<()> {
+        let (store, registry) = (&self.services.store, &self.registry);
+        let log = subject.map_or(LogId::CATALOG, |namespace| namespace.journal.id);
+        let mut lease = store.lease(log).await?;
+        lease.extend_to_catalog().await?;
+        let changing = registry.lock().await;
+        registry.read_changes(lease.store(), &changing).await?;
+        if let Some(namespace) = subject.filter(|namespace| namespace.has_ended()) {
+            return Err(not_found(&namespace.definition().name));
+        }
+        let mut edit = Edit::after(registry.version());
+        plan(self, &mut lease, &mut edit).await?;
+        lease.commit(edit.statements).await?;
+        registry.read_changes(store, &changing).await.map_err(|error| {
+            subject.iter().for_each(|namespace| namespace.doubt_entry());
+            StorageError::InDoubt(error.to_string()).into()
+        })
     }
 }

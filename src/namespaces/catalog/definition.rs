@@ -13,6 +13,7 @@ use crate::config::ChangeFeed;
 use crate::namespaces::journal::stored;
 use crate::problem::{Problem, Result};
 use crate::storage::StorageError;
+use crate::tenants::QuotaOverrides;
 
 #[derive(Clone, Debug, Default)]
 pub struct Definition {
@@ -30,6 +31,7 @@ pub struct Definition {
 pub struct OperatorSettings {
     pub audit_lane: Option<AuditLane>,
     pub feed: FeedOverrides,
+    pub quota: QuotaOverrides,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,7 +99,11 @@ impl FeedOverrides {
 impl OperatorSettings {
     /// Takes from `other` the settings that aren't set here.
     pub fn or(self, other: Self) -> Self {
-        Self { audit_lane: self.audit_lane.or(other.audit_lane), feed: self.feed.or(other.feed) }
+        Self {
+            audit_lane: self.audit_lane.or(other.audit_lane),
+            feed: self.feed.or(other.feed),
+            quota: self.quota.or(other.quota),
+        }
     }
 
     pub fn parse(json: &str) -> Result<Self, StorageError> {
@@ -175,7 +181,9 @@ fn parse_stored<T: DeserializeOwned>(json: &str) -> Result<T, StorageError> {
 }
 
 impl From<stored::OperatorSettings> for OperatorSettings {
-    fn from(stored::OperatorSettings { audit_lane, feed }: stored::OperatorSettings) -> Self {
+    fn from(
+        stored::OperatorSettings { audit_lane, feed, quota }: stored::OperatorSettings,
+    ) -> Self {
         Self {
             audit_lane: audit_lane.map(|lane| AuditLane { given: lane.given, uuid: lane.uuid }),
             feed: FeedOverrides {
@@ -185,12 +193,17 @@ impl From<stored::OperatorSettings> for OperatorSettings {
                 max_subscribers: feed.max_subscribers,
                 history_events: feed.history_events,
             },
+            quota: QuotaOverrides {
+                graph_mib: quota.graph_mib,
+                disk_mib: quota.disk_mib,
+                writes_per_second: quota.writes_per_second,
+            },
         }
     }
 }
 
 impl From<OperatorSettings> for stored::OperatorSettings {
-    fn from(OperatorSettings { audit_lane, feed }: OperatorSettings) -> Self {
+    fn from(OperatorSettings { audit_lane, feed, quota }: OperatorSettings) -> Self {
         Self {
             audit_lane: audit_lane
                 .map(|AuditLane { given, uuid }| stored::AuditLane { given, uuid }),
@@ -200,6 +213,11 @@ impl From<OperatorSettings> for stored::OperatorSettings {
                 subscriber_queue_size: feed.subscriber_queue_size,
                 max_subscribers: feed.max_subscribers,
                 history_events: feed.history_events,
+            },
+            quota: stored::Quota {
+                graph_mib: quota.graph_mib,
+                disk_mib: quota.disk_mib,
+                writes_per_second: quota.writes_per_second,
             },
         }
     }

@@ -6,7 +6,7 @@ use graphfeed_actors::{Cursor, Epoch, Seq};
 use super::Definition;
 use crate::namespaces::journal::stored;
 use crate::storage::catalog::{self, Edit, Entry};
-use crate::storage::{Result, Statement, StorageError, Store, decode, encode, logs};
+use crate::storage::{Result, Statement, Store, decode, encode, logs};
 
 /// A cursor from further back gets a resync.
 const REMEMBERED: usize = 64;
@@ -47,10 +47,10 @@ impl Epochs {
 /// The statements that start a new epoch for each namespace. They also clear away what a crash
 /// left of transactions that never committed. `watermark` is given if commits may have been lost.
 pub async fn new_epochs(store: &Store, watermark: Option<Seq>) -> Result<Vec<Statement>> {
-    let (heads, catalog) = (store.heads().await?, store.catalog_changes(0).await?);
+    let catalog = store.catalog_changes(0).await?;
     let mut edit = Edit::after(catalog.version);
-    for Entry { log, epochs, definition, .. } in catalog.entries {
-        let head = heads.get(&log).ok_or_else(|| StorageError::no_log(log))?.point;
+    for Entry { log, epochs, definition, head, .. } in catalog.entries {
+        let head = head.point;
         let mut epochs = Epochs::decode(&epochs)?;
         epochs.advance(head.seq);
         edit.statements

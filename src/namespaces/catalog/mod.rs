@@ -8,6 +8,7 @@ mod namespace;
 mod published;
 mod registry;
 mod requests;
+mod residency;
 mod services;
 
 pub use changes::Catalog;
@@ -15,6 +16,8 @@ pub use definition::{AuditLane, Definition, FeedOverrides, Source};
 pub use epochs::new_epochs;
 pub use names::{Admin, DEFAULT_NAMESPACE};
 pub use namespace::Namespace;
+pub use published::GraphAt;
 pub use registry::Registry;
 pub use requests::{Creation, Patch};
+pub use residency::{reclaim_memory, unload_idle};
 pub use services::Services;

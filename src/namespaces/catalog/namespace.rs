@@ -10,14 +10,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::future::OptionFuture;
 use graphfeed_actors::graph::GraphFeed;
 use graphfeed_actors::{Closing, Epoch};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::epochs::Epochs;
 use super::published::{EntryVersion, Published};
-use super::{Definition, Services};
-use crate::namespaces::journal::{CaughtUp, Journal, State};
+use super::{Definition, GraphAt, Services};
+use crate::namespaces::journal::{Journal, State, Summary};
+use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::logs::{Head, SharedHead};
@@ -41,12 +43,12 @@ impl Namespace {
         journal: Arc<Journal>,
         entry: EntryVersion,
         epochs: Epochs,
-        state: State,
+        summary: Summary,
     ) -> Arc<Self> {
         Arc::new(Self {
             store: services.store.clone(),
             stored_epoch: epochs.current,
-            published: Published::new(services, journal.clone(), entry, epochs, state).into(),
+            published: Published::new(services, journal.clone(), entry, epochs, summary).into(),
             journal,
             is_entry_in_doubt: false.into(),
             refreshing: Refresh::default(),
@@ -74,12 +76,39 @@ impl Namespace {
         self.published().entry().definition.clone()
     }
 
-    pub fn state(&self) -> Result<State> {
-        Ok(self.published().state()?)
+    /// The graph, which is loaded if it isn't in memory.
+    pub async fn graph(self: &Arc<Self>) -> Result<GraphAt> {
+        if let Some(graph) = self.published().use_graph()? {
+            return Ok(graph);
+        }
+        // If a disconnect cancelled the load, a client that gives up early would never be served.
+        let namespace = self.clone();
+        let load = self.journal.upkeep.clone().covers(async move {
+            let _turn = namespace.journal.turn().await;
+            namespace.load().await?;
+            Ok(namespace.published().use_graph()?.expect("the turn keeps it in memory"))
+        });
+        uncancelled("load", Box::pin(load)).await
+    }
+
+    /// The whole state, whose graph is loaded if it isn't in memory.
+    pub async fn state(self: &Arc<Self>) -> Result<State> {
+        loop {
+            self.graph().await?;
+            if let Some(state) = self.published().state()? {
+                return Ok(state);
+            }
+        }
     }
 
     pub fn feed(&self) -> Result<GraphFeed> {
         Ok(self.published().feed()?.clone())
+    }
+
+    /// Whether its graph or any of its events are in memory.
+    pub fn is_resident(&self) -> bool {
+        let has_events = self.published().started_feed().is_some_and(|feed| feed.held_bytes() > 0);
+        has_events || self.journal.tenant().graph_bytes() > 0
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -95,48 +124,85 @@ impl Namespace {
         self.is_entry_in_doubt.store(true, Ordering::Release);
     }
 
-    pub fn compact_if_due(self: &Arc<Self>, state: &State) {
-        self.journal.compact_if_due(state, || {
+    pub fn compact_if_due(self: &Arc<Self>, head: &Summary) {
+        self.journal.compact_if_due(head, || {
             let namespace = self.clone();
-            move || namespace.state().ok()
+            move || namespace.published().state().ok().flatten()
         });
     }
 
     /// Afterwards, the namespace reflects all that any node had committed when this was called.
     pub async fn refresh(&self) -> Result<()> {
-        let work = async {
-            let shared_head = self.journal.shared_head().await?;
-            if let Some(head) = self.check_entry(&self.store, shared_head).await?
-                && self.is_behind(head)
-            {
-                let _turn = self.journal.turn().await;
-                self.catch_up(&self.store, head).await?;
-            }
-            Ok(())
-        };
+        let work = async { self.follow(self.journal.shared_head().await?).await };
         // Boxed, or every request of a single server would carry this future's size.
         self.store.follow_others(async { Box::pin(self.refreshing.run(work)).await }).await
     }
 
-    /// The right to append, with all that came before in memory. The caller holds the turn.
-    pub async fn lease(&self) -> Result<Lease> {
-        let lease = self.journal.lease().await?;
-        if lease.may_follow_another_node() || self.is_entry_in_doubt.load(Ordering::Acquire) {
-            Box::pin(self.catch_up_to_write(&lease)).await?;
+    /// Catches up with a head that has been read from the log.
+    pub(super) async fn follow(&self, head: SharedHead) -> Result<()> {
+        if let Some(head) = self.check_entry(&self.store, head).await?
+            && self.is_behind(&head)
+        {
+            let _turn = self.journal.turn().await;
+            self.catch_up(&self.store, &head).await?;
         }
-        Ok(lease)
+        Ok(())
     }
 
-    pub(super) fn is_behind(&self, head: Head) -> bool {
+    /// The right to append, and the state after all that came before. The caller holds the turn.
+    pub async fn lease(self: &Arc<Self>) -> Result<(Lease, State)> {
+        loop {
+            if !self.published().has_graph() {
+                Box::pin(self.load()).await?;
+            }
+            let lease = self.journal.lease().await?;
+            if lease.may_follow_another_node() || self.is_entry_in_doubt.load(Ordering::Acquire) {
+                Box::pin(self.catch_up_to_write(&lease)).await?;
+            }
+            // Catching up gives the graph up if the records that it lacks are gone.
+            if let Some(state) = self.published().state()? {
+                return Ok((lease, state));
+            }
+        }
+    }
+
+    pub(super) fn is_behind(&self, head: &Head) -> bool {
         self.journal.note_head(head);
         self.published().summary().is_ok_and(|summary| summary.head < head.point)
     }
 
+    /// Brings the graph into memory, if it isn't there. The caller holds the turn.
+    async fn load(self: &Arc<Self>) -> Result<()> {
+        let mut failed = None;
+        while self.published().state()?.is_none() {
+            // The snapshot is looked up first, so that it isn't newer than the head.
+            let snapshot = self.journal.latest_snapshot().await?;
+            let head = self.check_entry(&self.store, self.journal.shared_head().await?).await?;
+            OptionFuture::from(head.as_ref().map(|head| self.catch_up(&self.store, head)))
+                .await
+                .transpose()?;
+            // A compaction may remove what is being read. Then there is a newer snapshot to try.
+            let id = snapshot.as_ref().map(|snapshot| snapshot.id);
+            if let Some((_, problem)) = failed.take().filter(|(tried, _)| *tried == id) {
+                return Err(problem);
+            }
+            let summary = self.published().summary()?.clone();
+            match self.journal.recover(snapshot.as_ref(), &summary).await {
+                Ok((graph, _reservation)) => {
+                    self.published().set_graph(Some(graph));
+                    self.compact_if_due(&summary);
+                }
+                Err(problem) => failed = Some((id, problem)),
+            }
+        }
+        Ok(())
+    }
+
     async fn catch_up_to_write(&self, lease: &Lease) -> Result<()> {
-        let Some(head) = self.check_entry(lease.store(), lease.shared_head).await? else {
+        let Some(head) = self.check_entry(lease.store(), lease.shared_head.clone()).await? else {
             return self.follow_entry(lease.store()).await;
         };
-        self.catch_up(lease.store(), head).await?;
+        self.catch_up(lease.store(), &head).await?;
         if self.published().summary()?.head == head.point {
             return Ok(());
         }
@@ -173,16 +239,21 @@ impl Namespace {
     }
 
     /// The caller holds the turn.
-    async fn catch_up(&self, store: &Store, head: Head) -> Result<()> {
-        if !self.is_behind(head) {
-            return Ok(());
-        }
-        self.feed()?.room().await;
-        match self.journal.catch_up(store, self.state()?, head).await? {
-            CaughtUp::Replayed(state, events) => _ = self.published().publish(state, events),
-            CaughtUp::Recovered(state, head) => {
-                self.check_entry(store, SharedHead::At(head)).await?;
-                self.published().jump_to(state);
+    async fn catch_up(&self, store: &Store, head: &Head) -> Result<()> {
+        while self.is_behind(head) {
+            let (known, feed) = {
+                let published = self.published();
+                let graph = published.state()?.map(|state| state.graph);
+                // A graph that has never been used here is empty, and must stay out of memory.
+                let graph = graph.filter(|graph| graph.bytes() > 0);
+                ((published.summary()?.clone(), graph), published.started_feed())
+            };
+            OptionFuture::from(feed.as_ref().map(GraphFeed::room)).await;
+            let followed = self.journal.follow(store, known, head, feed.is_some()).await?;
+            let mut published = self.published();
+            // If a feed has started meanwhile, its events must be read too.
+            if feed.is_some() || published.started_feed().is_none() {
+                published.advance(followed);
             }
         }
         Ok(())

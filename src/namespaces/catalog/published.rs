@@ -1,18 +1,25 @@
 //! What readers and subscribers see of a namespace: its committed state, and a feed that is in step
 //! with it. One lock guards both. So whoever has seen an event reads a graph that reflects it, and
 //! every cursor that is handed out is one that the feed knows.
+//!
+//! Only the summary is always here. The graph and the feed come when they are needed, and go again.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use graphfeed_actors::graph::GraphFeed;
-use graphfeed_actors::{Closing, Cursor, Options, Origin, Settings};
+use graphfeed_actors::{Closing, Cursor, Options, Origin, Seq, Settings};
 
 use super::epochs::Epochs;
 use super::{Definition, Services};
+use crate::freeing::drop_elsewhere;
 use crate::graph::Graph;
-use crate::namespaces::journal::{Events, Journal, State, Summary};
-use crate::offload::drop_elsewhere;
+use crate::namespaces::journal::{Events, Followed, Journal, State, Summary};
+use crate::tenants::Version;
+
+/// Freeing an old version with this much of its own would hold up a worker.
+const SLOW_TO_FREE_BYTES: usize = 256 << 10;
 
 pub struct Published {
     services: Arc<Services>,
@@ -21,9 +28,14 @@ pub struct Published {
     epochs: Epochs,
     /// Once the namespace has ended, the reason.
     summary: Result<Summary, Closing>,
-    loaded: LoadedGraph,
-    /// It starts on first use, on the worker that needs it, so an unused namespace has no actor.
+    /// It is absent while it isn't in memory.
+    graph: Option<Graph>,
+    /// It starts on the worker that first needs it, so an unused namespace has no actor.
     feed: Option<GraphFeed>,
+    /// When a request last needed the graph.
+    pub(super) graph_used: Instant,
+    /// When the feed started, or last got events.
+    pub(super) feed_used: Instant,
 }
 
 /// A definition, and the version of the catalog that stored it.
@@ -33,11 +45,11 @@ pub struct EntryVersion {
     pub definition: Arc<Definition>,
 }
 
-/// The part of a [`State`] that takes memory in proportion to the tenant's data.
-#[derive(Default)]
-struct LoadedGraph {
-    graph: Graph,
-    replay_cost: usize,
+/// A graph, and the exact position that it reflects.
+pub struct GraphAt {
+    pub graph: Graph,
+    pub cursor: Cursor,
+    pub version: Version,
 }
 
 impl Published {
@@ -46,10 +58,20 @@ impl Published {
         journal: Arc<Journal>,
         entry: EntryVersion,
         epochs: Epochs,
-        State { summary, graph, replay_cost }: State,
+        summary: Summary,
     ) -> Self {
-        let (summary, loaded) = (Ok(summary), LoadedGraph { graph, replay_cost });
-        let published = Self { services, journal, entry, epochs, summary, loaded, feed: None };
+        journal.note_summary(&summary);
+        let published = Self {
+            services,
+            journal,
+            entry,
+            epochs,
+            graph: (summary.head.position == 0).then(Graph::default),
+            summary: Ok(summary),
+            feed: None,
+            graph_used: Instant::now(),
+            feed_used: Instant::now(),
+        };
         published.apply_settings();
         published
     }
@@ -64,9 +86,10 @@ impl Published {
             journal: self.journal.clone(),
             epochs: self.epochs.clone(),
             summary: std::mem::replace(&mut self.summary, Err(Closing::DROPPED)),
-            loaded: std::mem::take(&mut self.loaded),
+            graph: self.graph.take(),
             feed: running.map(|feed| feed.rename(name.clone(), *ambiguous_through)),
             entry,
+            ..*self
         };
         successor.apply_settings();
         successor
@@ -80,26 +103,34 @@ impl Published {
         self.summary.as_ref().map_err(|closing| *closing)
     }
 
-    pub fn state(&self) -> Result<State, Closing> {
-        let LoadedGraph { graph, replay_cost } = &self.loaded;
-        Ok(State {
-            summary: self.summary.clone()?,
-            graph: graph.clone(),
-            replay_cost: *replay_cost,
-        })
-    }
-
     pub fn cursor(&mut self) -> Result<Cursor, Closing> {
         self.retire_faulted_feed();
         Ok(Cursor { epoch: self.epochs.current, seq: self.summary()?.head.seq })
     }
 
-    /// The graph, and the exact position that it reflects.
-    pub fn graph(&mut self) -> Result<(Graph, Cursor), Closing> {
-        Ok((self.loaded.graph.clone(), self.cursor()?))
+    /// The graph if it is in memory, for a request. That keeps it there for a while.
+    pub fn use_graph(&mut self) -> Result<Option<GraphAt>, Closing> {
+        let (cursor, version) = (self.cursor()?, self.journal.tenant().newest_version());
+        self.graph_used = Instant::now();
+        Ok(self.graph.clone().map(|graph| GraphAt { graph, cursor, version }))
     }
 
-    /// The feed, if anyone has used it yet.
+    /// The state if its graph is in memory. This doesn't count as a use.
+    pub fn state(&self) -> Result<Option<State>, Closing> {
+        let summary = self.summary()?;
+        Ok(self.graph.clone().map(|graph| State { summary: summary.clone(), graph }))
+    }
+
+    pub(super) fn has_graph(&self) -> bool {
+        self.graph.is_some()
+    }
+
+    /// Whether anything is in memory that must follow each commit.
+    pub(super) fn is_active(&self) -> bool {
+        self.graph.as_ref().is_some_and(|graph| graph.bytes() > 0) || self.feed.is_some()
+    }
+
+    /// The feed, if it is running.
     pub fn started_feed(&self) -> Option<GraphFeed> {
         self.feed.clone()
     }
@@ -107,6 +138,7 @@ impl Published {
     pub fn feed(&mut self) -> Result<&GraphFeed, Closing> {
         let head = self.cursor()?;
         if self.feed.is_none() {
+            let epoch_start = self.epochs.earlier.last().map_or(Seq(0), |end| end.seq);
             let feed = GraphFeed::start(Options {
                 name: self.entry.definition.name.clone(),
                 settings: self.apply_settings(),
@@ -116,32 +148,84 @@ impl Published {
                     last_void: self.summary()?.last_void.clone(),
                     ambiguous_through: self.entry.definition.ambiguous_through,
                 },
-                log: Some(self.journal.history()),
+                log: self.journal.history(epoch_start),
                 counters: self.services.counters.clone(),
             });
             if self.services.is_stopping.load(Ordering::Acquire) {
-                feed.close(Closing::SHUTTING_DOWN);
+                feed.shut_down();
             }
-            self.feed = Some(feed);
+            (self.feed, self.feed_used) = (Some(feed), Instant::now());
         }
         Ok(self.feed.as_ref().expect("it has just been started"))
     }
 
-    /// Shows stored commits to reads and to the feed. If the namespace has ended meanwhile, the
-    /// commits still stand, and it only returns their cursor.
-    pub fn publish(&mut self, state: State, events: Events) -> Cursor {
-        if let Ok(feed) = self.feed() {
-            feed.append(events);
+    /// Shows this node's stored commits to reads and to the feed. If the namespace has ended
+    /// meanwhile, the commits still stand, and it only returns their cursor.
+    pub fn publish(&mut self, State { summary, graph }: State, events: Events) -> Cursor {
+        let seq = summary.head.seq;
+        if self.feed().is_ok() {
+            self.advance(Followed { summary, graph: Some(graph), events: Some(events) });
+            self.graph_used = self.feed_used;
         }
-        let cursor = Cursor { epoch: self.epochs.current, seq: state.summary.head.seq };
-        self.replace_state(state);
-        cursor
+        Cursor { epoch: self.epochs.current, seq }
     }
 
-    /// Skips events. The streams end, and their clients resume from the log or get a resync.
-    pub(super) fn jump_to(&mut self, state: State) {
-        self.replace_state(state);
-        self.feed.take().into_iter().for_each(|feed| feed.close(Closing::FAULTED));
+    /// Moves on to a later commit. A running feed that can't be given the events ends its streams,
+    /// and their clients resume from the log or get a resync.
+    pub(super) fn advance(&mut self, Followed { summary, graph, events }: Followed) {
+        let Ok(current) = &mut self.summary else { return drop_elsewhere((graph, events)) };
+        self.journal.note_summary(&summary);
+        *current = summary;
+        match (&self.feed, events) {
+            (Some(feed), Some(events)) => feed.append(events),
+            (_, _) => self.feed.take().into_iter().for_each(|feed| feed.close(Closing::FAULTED)),
+        }
+        self.feed_used = Instant::now();
+        self.set_graph(graph);
+    }
+
+    /// The graph must be the next version of the one in memory, or that of the summary if there is none.
+    pub(super) fn set_graph(&mut self, graph: Option<Graph>) {
+        let graph = graph.filter(|_| self.summary.is_ok());
+        let old = std::mem::replace(&mut self.graph, graph);
+        let replaced = match (&old, &self.graph) {
+            (Some(old), Some(new)) => new.replaced_bytes() - old.replaced_bytes(),
+            (Some(old), None) => old.bytes(),
+            (None, Some(_)) => 0,
+            // A renamed namespace's successor has the same tenant, whose figures are its own now.
+            (None, None) => return,
+        };
+        self.journal.tenant().note_graph(self.graph.as_ref().map_or(0, Graph::bytes), replaced);
+        if replaced > SLOW_TO_FREE_BYTES {
+            drop_elsewhere(old);
+        }
+    }
+
+    /// Frees the graph, and returns its size. The caller has the journal's turn to unload.
+    pub(super) fn unload_graph(&mut self) -> usize {
+        let bytes = self.graph.as_ref().map_or(0, Graph::bytes);
+        if bytes > 0 {
+            self.set_graph(None);
+        }
+        bytes
+    }
+
+    /// Frees the buffer, and also the feed if nobody uses it. Returns the size of its events. The
+    /// caller has the journal's turn to unload.
+    pub(super) fn unload_feed(&mut self) -> usize {
+        self.retire_faulted_feed();
+        let bytes = self.feed.as_ref().map_or(0, GraphFeed::held_bytes);
+        match self.feed.take_if(|feed| feed.is_only_handle()) {
+            Some(unused) => unused.shut_down(),
+            None => self.feed.iter().filter(|_| bytes > 0).for_each(GraphFeed::release_buffer),
+        }
+        self.journal.tenant().note_events(0);
+        bytes
+    }
+
+    /// Charges the tenant for the events that its feed holds now.
+    pub(super) fn measure_feed(&self) {
+        self.journal.tenant().note_events(self.feed.as_ref().map_or(0, GraphFeed::held_bytes));
     }
 
     /// The definition must have the same name. One that isn't newer is ignored.
@@ -152,10 +236,13 @@ impl Published {
         }
     }
 
-    /// Gives the journal and the feed the current settings, and returns those of the feed.
+    /// Gives the tenant, the journal and the feed the current settings, and returns those of the feed.
     pub(super) fn apply_settings(&self) -> Settings {
-        let overrides = &self.entry.definition.settings.feed;
-        let (settings, history) = overrides.over(&self.services.settings.borrow().change_feed);
+        let (own, all) = (&self.entry.definition.settings, self.services.settings.borrow());
+        let tenant = self.journal.tenant();
+        tenant.set_quota(own.quota.over(&all.limits, self.services.capacity.memory_limit()));
+        let (settings, history) = own.feed.over(&all.change_feed);
+        let settings = Settings { max_held_bytes: self.services.capacity.allowance(), ..settings };
         let settings = self.journal.keep_history(history, settings);
         self.feed.iter().for_each(|feed| feed.configure(settings));
         settings
@@ -165,19 +252,10 @@ impl Published {
     pub(super) fn end(&mut self, closing: Closing) {
         if self.summary.is_ok() {
             self.summary = Err(closing);
-            drop_elsewhere(std::mem::take(&mut self.loaded));
+            self.set_graph(None);
+            self.journal.tenant().note_events(0);
         }
         self.feed.take().into_iter().for_each(|feed| feed.close(closing));
-    }
-
-    fn replace_state(&mut self, state: State) {
-        let Ok(old) = self.state() else { return };
-        let takes_long_to_free = state.differs_much_from(&old);
-        self.summary = Ok(state.summary);
-        self.loaded = LoadedGraph { graph: state.graph, replay_cost: state.replay_cost };
-        if takes_long_to_free {
-            drop_elsewhere(old);
-        }
     }
 
     fn retire_faulted_feed(&mut self) {

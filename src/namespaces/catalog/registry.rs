@@ -19,8 +19,12 @@ use crate::config::check_name;
 use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::catalog::Entry;
-use crate::storage::logs::Point;
+use crate::storage::logs::{Point, SharedHead};
 use crate::storage::{self, LogId, StorageError, Store};
+use crate::tenants::as_server;
+
+/// From this many namespaces on, one query for all heads is faster than a query for each.
+const MANY: usize = 16;
 
 pub struct Registry {
     services: Arc<Services>,
@@ -68,7 +72,12 @@ impl Registry {
 
     /// As [`Registry::find`], for managing namespaces, where a dropped one is simply not there.
     pub fn existing(&self, name: &str) -> Result<Arc<Namespace>> {
-        self.by_name.get(name).map(|namespace| namespace.clone()).ok_or_else(|| not_found(name))
+        self.known(name).ok_or_else(|| not_found(name))
+    }
+
+    /// What this node has under the name, which another node may have changed since.
+    pub fn known(&self, name: &str) -> Option<Arc<Namespace>> {
+        self.by_name.get(name).map(|namespace| namespace.clone())
     }
 
     pub fn all(&self) -> Vec<Arc<Namespace>> {
@@ -87,7 +96,7 @@ impl Registry {
     pub fn shut_down_feeds(&self) {
         self.services.is_stopping.store(true, Ordering::Release);
         let feeds = self.all().into_iter().filter_map(|it| it.published().started_feed());
-        feeds.for_each(|feed| feed.close(Closing::SHUTTING_DOWN));
+        feeds.for_each(|feed| feed.shut_down());
     }
 
     /// Afterwards, memory reflects every change that any node had made when this was called.
@@ -101,32 +110,65 @@ impl Registry {
             Ok(())
         };
         // Boxed, or every request of a single server would carry this future's size.
-        let work = async { Box::pin(self.refreshing.run(work)).await };
+        let work = async { Box::pin(as_server(self.refreshing.run(work))).await };
         match self.may_be_stale.load(Ordering::Acquire) {
             true => work.await,
             false => store.follow_others(work).await,
         }
     }
 
+    /// For when another node has moved this log. A namespace that isn't in use here doesn't follow.
     pub async fn refresh_log(&self, log: LogId) -> Result<()> {
+        let refresh = async |namespace: Arc<Namespace>| {
+            if !namespace.published().is_active() {
+                return Ok(());
+            }
+            namespace.journal.upkeep.clone().covers(namespace.refresh()).await
+        };
         match self.with_log(log) {
-            Some(namespace) if namespace.refresh().await.is_ok() => Ok(()),
+            Some(namespace) if refresh(namespace.clone()).await.is_ok() => Ok(()),
             // It may be new, or have a new name.
             _ => {
                 self.refresh().await?;
-                self.with_log(log).ok_or(Closing::DROPPED)?.refresh().await
+                refresh(self.with_log(log).ok_or(Closing::DROPPED)?).await
             }
         }
     }
 
-    /// The logs that other nodes have moved past what is in memory.
+    /// The logs of the namespaces in use here that other nodes have moved past what is in memory.
     pub async fn stale_logs(&self) -> storage::Result<Vec<LogId>> {
         self.refresh().await?;
         let heads = self.services.journals.shared_heads().await?.into_iter();
         let stale = heads.filter(|(log, head)| {
-            self.with_log(*log).is_some_and(|namespace| namespace.is_behind(*head))
+            let is_stale = |it: Arc<Namespace>| it.is_behind(head) && it.published().is_active();
+            self.with_log(*log).is_some_and(is_stale)
         });
         Ok(stale.map(|(log, _)| log).collect())
+    }
+
+    /// The namespaces with these names, or all of them, as of now. No graph is loaded for this.
+    pub async fn current(&self, names: Option<&[String]>) -> Result<Vec<Arc<Namespace>>> {
+        self.refresh().await?;
+        let named = |names: &[String]| names.iter().flat_map(|name| self.existing(name)).collect();
+        let wanted = names.map_or_else(|| self.all(), named);
+        let mut heads = match wanted.len() {
+            ..MANY => None,
+            _ => Some(self.services.journals.shared_heads().await?),
+        };
+        let mut current = Vec::with_capacity(wanted.len());
+        for namespace in wanted {
+            let followed =
+                match heads.as_mut().and_then(|heads| heads.remove(&namespace.journal.id)) {
+                    Some(head) => namespace.follow(SharedHead::At(head)).await,
+                    None => namespace.refresh().await,
+                };
+            match followed {
+                Ok(()) => current.push(namespace),
+                Err(problem) if problem.title == Closing::DROPPED.title => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        Ok(current)
     }
 
     /// How far memory has followed each log, the catalog's own included.
@@ -173,17 +215,9 @@ impl Registry {
         store: &Store,
         _: &Changing<'_>,
     ) -> storage::Result<()> {
-        let mut attempts = self.services.journals.read_attempts();
-        loop {
-            attempts -= 1;
-            match self.try_read_changes(store).await {
-                Err(StorageError::Damaged(_)) if attempts > 0 => {}
-                outcome => {
-                    self.may_be_stale.store(outcome.is_err(), Ordering::Release);
-                    return outcome;
-                }
-            }
-        }
+        let outcome = self.try_read_changes(store).await;
+        self.may_be_stale.store(outcome.is_err(), Ordering::Release);
+        outcome
     }
 
     fn with_log(&self, log: LogId) -> Option<Arc<Namespace>> {
@@ -193,7 +227,8 @@ impl Registry {
     async fn try_read_changes(&self, store: &Store) -> storage::Result<()> {
         let changes = store.catalog_changes(self.version()).await?;
         // All that can fail comes first, so that a failure leaves memory as it was.
-        let updates = self.namespaces_of(store, &changes.entries).await?;
+        let updates = changes.entries.iter().map(|entry| self.namespace_of(entry));
+        let updates = updates.collect::<storage::Result<Vec<_>>>()?;
         let mut displaced = match self.version() {
             0 => self.all(),
             _ => changes.dropped.iter().filter_map(|name| self.existing(name).ok()).collect(),
@@ -214,31 +249,17 @@ impl Registry {
         Ok(())
     }
 
-    /// For each entry, the namespace that is in memory already, or else one that is opened now.
-    async fn namespaces_of(
-        &self,
-        store: &Store,
-        entries: &[Entry],
-    ) -> storage::Result<Vec<(Arc<Namespace>, EntryVersion)>> {
-        let (mut found, mut unknown, mut logs) = (Vec::new(), Vec::new(), Vec::new());
-        for Entry { log, version, definition, epochs } in entries {
-            let definition = Arc::new(Definition::parse(definition)?);
-            let (entry, epochs) =
-                (EntryVersion { version: *version, definition }, Epochs::decode(epochs)?);
-            match self.with_log(*log).filter(|it| it.holds_data_of(&epochs) && !it.has_ended()) {
-                Some(namespace) => found.push((namespace, entry)),
-                None => {
-                    unknown.push((entry, epochs));
-                    logs.push(*log);
-                }
-            }
+    /// The namespace that is in memory already, or else a new one.
+    fn namespace_of(&self, stored: &Entry) -> storage::Result<(Arc<Namespace>, EntryVersion)> {
+        let definition = Arc::new(Definition::parse(&stored.definition)?);
+        let entry = EntryVersion { version: stored.version, definition };
+        let epochs = Epochs::decode(&stored.epochs)?;
+        let is_usable = |known: &Arc<Namespace>| known.holds_data_of(&epochs) && !known.has_ended();
+        if let Some(known) = self.with_log(stored.log).filter(is_usable) {
+            return Ok((known, entry));
         }
-        let opened = self.services.journals.open(store, &logs).await?;
-        for ((journal, state), (entry, epochs)) in opened.into_iter().zip(unknown) {
-            let services = self.services.clone();
-            found.push((Namespace::new(services, journal, entry.clone(), epochs, state), entry));
-        }
-        Ok(found)
+        let (journal, summary) = self.services.journals.open(stored.log, &stored.head)?;
+        Ok((Namespace::new(self.services.clone(), journal, entry.clone(), epochs, summary), entry))
     }
 
     /// Adds to `displaced` the namespaces that had its log or its name.

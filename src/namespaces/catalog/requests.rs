@@ -10,6 +10,7 @@ use super::{AuditLane, Definition, FeedOverrides, Source};
 use crate::audit::Lanes;
 use crate::json::{Object, present};
 use crate::problem::{Problem, Result};
+use crate::tenants::QuotaOverrides;
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -19,6 +20,8 @@ pub struct Creation {
     audit_lane: Option<String>,
     #[schema(value_type = Option<FeedOverrides>)]
     feed: Option<Object<FeedOverrides>>,
+    #[schema(value_type = Option<QuotaOverrides>)]
+    quota: Option<Object<QuotaOverrides>>,
 }
 
 /// A merge patch: what is absent stays, and `null` resets.
@@ -31,17 +34,21 @@ pub struct Patch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<FeedOverrides>)]
     feed: Option<Option<Map<String, Value>>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<QuotaOverrides>)]
+    quota: Option<Option<Map<String, Value>>>,
 }
 
 impl Creation {
     pub fn needs_an_operator(&self) -> bool {
-        self.audit_lane.is_some() || self.feed.is_some()
+        self.audit_lane.is_some() || self.feed.is_some() || self.quota.is_some()
     }
 
     pub fn into_definition(self, name: String, lanes: &Lanes) -> Result<Definition> {
         let settings = OperatorSettings {
             audit_lane: resolve_lane(self.audit_lane, lanes)?,
             feed: self.feed.map(|Object(feed)| feed).unwrap_or_default(),
+            quota: self.quota.map(|Object(quota)| quota).unwrap_or_default(),
         };
         let source = self.source.unwrap_or_default();
         Ok(Definition { name, source, settings, ..Definition::default() })
@@ -50,11 +57,12 @@ impl Creation {
 
 impl Patch {
     pub fn needs_an_operator(&self) -> bool {
-        self.audit_lane.is_some() || self.feed.is_some()
+        self.audit_lane.is_some() || self.feed.is_some() || self.quota.is_some()
     }
 
     pub(super) fn apply_to(self, definition: &mut Definition, lanes: &Lanes) -> Result<()> {
         merge("feed", self.feed, &mut definition.settings.feed)?;
+        merge("quota", self.quota, &mut definition.settings.quota)?;
         if let Some(given) = self.audit_lane {
             definition.settings.audit_lane = resolve_lane(given, lanes)?;
         }

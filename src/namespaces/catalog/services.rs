@@ -9,10 +9,12 @@ use tokio::sync::watch;
 use crate::config::Settings;
 use crate::namespaces::journal::Journals;
 use crate::storage::Store;
+use crate::tenants::Capacity;
 
 pub struct Services {
     pub store: Arc<Store>,
     pub journals: Journals,
+    pub capacity: Arc<Capacity>,
     pub settings: watch::Receiver<Arc<Settings>>,
     /// Where the graph feeds count what they do.
     pub counters: Arc<Counters>,

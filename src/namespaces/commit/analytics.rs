@@ -10,7 +10,7 @@ use crate::namespaces::journal::Summary;
 use crate::offload::uncancelled;
 use crate::problem::Result;
 
-/// Returns how many vertices it did. A disconnect doesn't stop it halfway.
+/// Returns how many vertices it did. Once it has begun, a disconnect doesn't stop it halfway.
 pub async fn write_degrees(
     writer: Arc<Writer>,
     namespace: Arc<Namespace>,
@@ -18,11 +18,16 @@ pub async fn write_degrees(
     key: Text,
 ) -> Result<Written<usize>> {
     let numbering = |summary: &Summary| summary.last_void.as_ref().map(|void| void.seq);
+    let caller = Arc::new(());
+    let waiting = Arc::downgrade(&caller);
     uncancelled("run", async move {
         let (mut from, mut done, mut started_with) = (ElementId(0), 0, None);
         loop {
-            let key = key.clone();
+            let (key, waiting) = (key.clone(), waiting.clone());
             let written = writer.write(&namespace, terms.clone(), move |transaction, before| {
+                if started_with.is_none() && waiting.strong_count() == 0 {
+                    return Ok((None, 0, None));
+                }
                 // After a trim or a load the ids are others, so the run begins again.
                 let is_same_numbering = started_with == Some(numbering(before));
                 let (from, done) = if is_same_numbering { (from, done) } else { (ElementId(0), 0) };

@@ -10,8 +10,12 @@ use super::write::Pending;
 use crate::audit::{Appending, AuditLog};
 use crate::graph::{Budget, Mutation, Transaction};
 use crate::namespaces::catalog::Definition;
-use crate::namespaces::journal::{Events, Journal, LoggedTransaction, State};
+use crate::namespaces::journal::{DiskUse, Events, Journal, LoggedTransaction, State};
+use crate::problem::Result;
+use crate::storage::Growth;
 use crate::storage::logs::{Point, Record};
+
+const USUAL_AUDIT_EVENT_BYTES: usize = 350;
 
 /// What a group starts from.
 pub struct Basis {
@@ -19,6 +23,8 @@ pub struct Basis {
     pub definition: Arc<Definition>,
     pub journal: Arc<Journal>,
     pub audit: Arc<AuditLog>,
+    /// It is there if a quota limits it.
+    pub disk_use: Option<DiskUse>,
 }
 
 /// What the group would commit.
@@ -47,8 +53,12 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     let (mut audit, mut resyncs) = (basis.audit.begin(time), Vec::new());
     for write in writes {
         let mut transaction = Transaction::new(state.graph.clone(), budget);
-        let succeeded = write.run(&mut transaction, &state.summary);
+        let mut succeeded = !write.is_abandoned() && write.run(&mut transaction, &state.summary);
         budget = Some(transaction.budget).filter(|budget| !budget.is_spent())?;
+        if succeeded && let Err(problem) = check_quotas(basis, &state, &transaction) {
+            write.refuse(problem);
+            succeeded = false;
+        }
         if succeeded && !transaction.steps.is_empty() {
             let Transaction { graph, steps, .. } = transaction;
             // A skip of seqs changes nothing that the audit log records.
@@ -72,4 +82,27 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     state.summary.head.position += records.len();
     let empties_graph = state.graph.weight() == 0 && basis.state.graph.weight() > 0;
     Some(Draft { start, state, events, records, audit, resyncs, heads, empties_graph })
+}
+
+/// Removals and trims always pass, so that a tenant that is over a quota can get under it.
+fn check_quotas(basis: &Basis, before: &State, transaction: &Transaction) -> Result<()> {
+    let (old_bytes, new_bytes) = (before.graph.bytes(), transaction.graph.bytes());
+    let mutations = || transaction.steps.iter().map(|step| &step.mutation);
+    if new_bytes < old_bytes || mutations().next().is_none_or(|first| *first == Mutation::Trim) {
+        return Ok(());
+    }
+    let tenant = basis.journal.tenant();
+    tenant.admit_growth(old_bytes, new_bytes)?;
+    if let Some(disk_use) = basis.disk_use {
+        let (quota, added) = (tenant.quota(), mutations().map(Mutation::weight).sum::<usize>());
+        if quota.disk_bytes.is_some_and(|limit| disk_use.bytes_at(&before.summary) + added > limit)
+        {
+            return Err(quota.disk_exceeded());
+        }
+    }
+    if basis.definition.settings.audit_lane.is_some() {
+        let events = transaction.steps.iter().filter(|step| step.is_announced).count();
+        basis.audit.check_room(Growth::AuditedWrite, events * USUAL_AUDIT_EVENT_BYTES)?;
+    }
+    Ok(())
 }

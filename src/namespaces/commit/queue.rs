@@ -6,11 +6,15 @@ use dashmap::{DashMap, Entry};
 use parking_lot::Mutex;
 
 use super::write::Pending;
+use crate::freeing::drop_elsewhere;
 use crate::namespaces::catalog::Namespace;
 
 /// A namespace has a queue here only while one task, which holds its [`Draining`], commits its writes.
 #[derive(Default)]
-pub struct Queues(DashMap<Key, Mutex<Vec<Box<dyn Pending>>>, foldhash::fast::RandomState>);
+pub struct Queues(DashMap<Key, Mutex<Queue>, foldhash::fast::RandomState>);
+
+/// A write whose client has left leaves its place empty.
+type Queue = Vec<Option<Box<dyn Pending>>>;
 
 /// The address of a namespace. A renamed one has a new address, and so doesn't get writes that were
 /// sent to the old name.
@@ -24,23 +28,39 @@ pub struct Draining {
     queues: Option<Arc<Queues>>,
 }
 
+/// A write's place in its queue. Dropping this takes the write out, if it has been abandoned.
+pub struct Place<'a> {
+    queues: &'a Queues,
+    key: Key,
+    /// It is taken once the write has been answered.
+    pub index: Option<usize>,
+}
+
 impl Queues {
-    /// Returns the duty to drain the queue, if no task has it yet.
-    pub fn push(
-        self: &Arc<Self>,
+    /// Also returns the duty to drain the queue, if no task has it yet.
+    pub fn push<'a>(
+        self: &'a Arc<Self>,
         namespace: &Arc<Namespace>,
         write: Box<dyn Pending>,
-    ) -> Option<Draining> {
-        match self.0.entry(key(namespace)) {
-            Entry::Occupied(mut queue) => {
-                queue.get_mut().get_mut().push(write);
-                None
-            }
-            Entry::Vacant(place) => {
-                place.insert(vec![write].into());
-                Some(Draining { namespace: namespace.clone(), queues: Some(self.clone()) })
-            }
-        }
+    ) -> (Place<'a>, Option<Draining>) {
+        let entry = self.0.entry(key(namespace));
+        let draining = matches!(entry, Entry::Vacant(_))
+            .then(|| Draining { namespace: namespace.clone(), queues: Some(self.clone()) });
+        let mut queue = entry.or_default();
+        let index = Some(queue.get_mut().len());
+        queue.get_mut().push(Some(write));
+        (Place { queues: self, key: key(namespace), index }, draining)
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let abandoned = self.index.and_then(|index| {
+            let mut queue = self.queues.0.get_mut(&self.key)?;
+            // If its group has been taken, the place may be another write's by now.
+            queue.get_mut().get_mut(index)?.take_if(|write| write.is_abandoned())
+        });
+        abandoned.into_iter().for_each(drop_elsewhere);
     }
 }
 
@@ -48,7 +68,8 @@ impl Draining {
     /// All that is queued. If there is nothing, the duty ends.
     pub fn next_group(&mut self) -> Option<Vec<Box<dyn Pending>>> {
         if let Entry::Occupied(mut queue) = self.queues.as_ref()?.0.entry(key(&self.namespace)) {
-            let writes = std::mem::take(queue.get_mut().get_mut());
+            let writes =
+                Vec::from_iter(std::mem::take(queue.get_mut().get_mut()).into_iter().flatten());
             if !writes.is_empty() {
                 return Some(writes);
             }

@@ -1,12 +1,15 @@
 //! One write, from when it is queued until it is answered.
 
+use std::sync::Arc;
+
 use graphfeed_actors::graph::Text;
 use graphfeed_actors::{Cursor, Seq};
 use tokio::sync::oneshot;
 
 use crate::graph::Transaction;
 use crate::namespaces::journal::Summary;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
+use crate::tenants::Ticket;
 
 /// What a write comes with, besides its work.
 #[derive(Clone, Default)]
@@ -28,8 +31,14 @@ pub struct Written<T> {
 pub trait Pending: Send {
     fn terms(&self) -> &Terms;
 
+    /// Whether nobody waits for its answer any more.
+    fn is_abandoned(&self) -> bool;
+
     /// Returns whether it succeeded. It may be run again, on the same state.
     fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool;
+
+    /// Makes a write that has run fail after all.
+    fn refuse(&mut self, problem: Problem);
 
     /// Frees what it was given to write. It can't be run after this.
     fn release_input(&mut self);
@@ -42,6 +51,8 @@ struct Write<F, T> {
     work: Option<F>,
     result: Option<Result<T>>,
     answer: Option<oneshot::Sender<Result<Written<T>>>>,
+    /// Keeps the request's memory charged, even if its client leaves during the commit.
+    _ticket: Option<Arc<Ticket>>,
 }
 
 /// A write to queue, and where its answer will come.
@@ -50,7 +61,8 @@ pub fn pending<T: Send + 'static>(
     work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
 ) -> (Box<dyn Pending>, oneshot::Receiver<Result<Written<T>>>) {
     let (answer, answered) = oneshot::channel();
-    (Box::new(Write { terms, work: Some(work), result: None, answer: Some(answer) }), answered)
+    let (work, answer, _ticket) = (Some(work), Some(answer), Ticket::current());
+    (Box::new(Write { terms, work, result: None, answer, _ticket }), answered)
 }
 
 impl<F, T> Pending for Write<F, T>
@@ -67,14 +79,22 @@ where
         self.result.insert(work(transaction, before)).is_ok()
     }
 
+    fn is_abandoned(&self) -> bool {
+        self.answer.as_ref().is_none_or(oneshot::Sender::is_closed)
+    }
+
+    fn refuse(&mut self, problem: Problem) {
+        self.result = Some(Err(problem));
+    }
+
     fn release_input(&mut self) {
         self.work = None;
     }
 
     fn answer(&mut self, committed: Result<Cursor>) {
-        let mut result = || self.result.take().expect("a committed write has run");
-        let written = committed.map(|cursor| Written { result: result(), cursor });
-        if let Some(answer) = self.answer.take() {
+        // A write that has no result was abandoned before it ran.
+        let written = committed.map(|cursor| Some(Written { result: self.result.take()?, cursor }));
+        if let Some((answer, written)) = self.answer.take().zip(written.transpose()) {
             let _ = answer.send(written);
         }
     }

@@ -5,19 +5,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use graphfeed_actors::{Cursor, Seq};
+use tokio::sync::SemaphorePermit;
 
 use super::group::{self, Basis, Draft};
 use super::queue::{Draining, Queues};
 use super::write::{Pending, pending};
 use super::{Terms, Written};
 use crate::audit::AuditLog;
+use crate::freeing::drop_elsewhere;
 use crate::graph::{Budget, Transaction};
 use crate::metrics::Metrics;
 use crate::namespaces::catalog::Namespace;
-use crate::namespaces::journal::{RoomToWrite, Summary};
-use crate::offload::{drop_elsewhere, offload};
+use crate::namespaces::journal::{SlowWrite, State, Summary, encode_summary};
+use crate::offload::offload;
 use crate::problem::{Problem, Result};
-use crate::storage::{Lease, queue_for};
+use crate::storage::Lease;
 
 /// A server has one, for all its namespaces.
 pub struct Writer {
@@ -32,7 +34,8 @@ impl Writer {
     }
 
     /// Runs `work` as one transaction, and returns once that is stored and published. It runs in
-    /// a task of its own, so a client that disconnects can't leave it stored but unannounced.
+    /// a task of its own, so a client that disconnects can't leave it stored but unannounced. A write
+    /// whose caller is dropped before it has run is dropped too.
     pub async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         namespace: &Arc<Namespace>,
@@ -40,10 +43,14 @@ impl Writer {
         work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
     ) -> Result<Written<T>> {
         let (write, answered) = pending(terms, work);
-        if let Some(draining) = self.queues.push(namespace, write) {
-            actix_web::rt::spawn(self.clone().drain(draining));
+        let (mut place, draining) = self.queues.push(namespace, write);
+        if let Some(draining) = draining {
+            let upkeep = namespace.journal.upkeep.clone();
+            actix_web::rt::spawn(upkeep.covers(self.clone().drain(draining)));
         }
-        answered.await.map_err(|_| Problem::internal("The write was interrupted."))?
+        let answer = answered.await;
+        place.index = None;
+        answer.map_err(|_| Problem::internal("The write was interrupted."))?
     }
 
     async fn drain(self: Arc<Self>, mut draining: Draining) {
@@ -73,8 +80,10 @@ impl Writer {
         writes: &mut Vec<Box<dyn Pending>>,
     ) -> Result<(Cursor, Vec<Seq>)> {
         namespace.feed()?.room().await;
+        let head = namespace.published().summary()?.clone();
+        namespace.journal.keep_up_with(&head).await;
         let _turn = namespace.journal.turn().await;
-        let (mut lease, draft, _room) = self.draft(namespace, writes).await?;
+        let (mut lease, draft, room) = self.draft(namespace, writes).await?;
         let Draft { start, state, events, records, audit, resyncs, heads, empties_graph } = draft;
         if empties_graph {
             lease.frees_space();
@@ -82,7 +91,8 @@ impl Writer {
         let stored = async {
             let mut statements = Vec::new();
             let staged = audit.stage(lease.store(), namespace.journal.id, &mut statements).await?;
-            lease.append(start, records, statements).await.map(|()| staged.committed())
+            let summary = encode_summary(&state.summary);
+            lease.append(start, records, summary, statements).await.map(|()| staged.committed())
         };
         let appended = match stored.await {
             Ok(appended) => appended,
@@ -91,9 +101,11 @@ impl Writer {
                 return Err(error.into());
             }
         };
-        let cursor = namespace.published().publish(state.clone(), events);
+        drop(room);
+        let head = state.summary.clone();
+        let cursor = namespace.published().publish(state, events);
         resyncs.into_iter().for_each(|reason| self.metrics.count_resync(reason));
-        namespace.compact_if_due(&state);
+        namespace.compact_if_due(&head);
         // The write has committed, whatever comes of this. The audit log tries again by itself.
         let _ = self.audit.deliver(appended).await;
         Ok((cursor, heads))
@@ -104,39 +116,40 @@ impl Writer {
         &self,
         namespace: &'a Arc<Namespace>,
         writes: &mut Vec<Box<dyn Pending>>,
-    ) -> Result<(Lease, Draft, Option<RoomToWrite<'a>>)> {
-        let mut room = None;
+    ) -> Result<(Lease, Draft, Option<SemaphorePermit<'a>>)> {
+        let journal = &namespace.journal;
+        let disk_use = journal.limited_disk_use().await?;
+        let is_audited = namespace.definition().settings.audit_lane.is_some();
+        let mut room = match journal.room_for(SlowWrite::Audited).filter(|_| is_audited) {
+            Some(wait) => Some(Box::pin(wait).await?),
+            None => None,
+        };
+        let mut is_large = false;
         loop {
-            let lease = self.lease(namespace).await?;
-            let basis = Basis {
-                state: namespace.state()?,
-                definition: namespace.definition(),
-                journal: namespace.journal.clone(),
-                audit: self.audit.clone(),
-            };
+            let (lease, state) = self.lease(namespace).await?;
+            let (definition, audit) = (namespace.definition(), self.audit.clone());
+            let basis = Basis { state, definition, journal: journal.clone(), audit, disk_use };
             if let Some(draft) = group::run(&basis, writes, Budget::BRIEF) {
                 return Ok((lease, draft, room));
             }
-            match namespace.journal.room_for_large_write().filter(|_| room.is_none()) {
-                Some(wait) => {
-                    drop(lease);
-                    room = Some(queue_for(wait).await?);
-                }
-                None => return Ok((lease, draft_elsewhere(basis, writes).await, room)),
-            }
+            let Some(wait) = journal.room_for(SlowWrite::Large).filter(|_| !is_large) else {
+                return Ok((lease, draft_elsewhere(basis, writes).await, room));
+            };
+            drop((lease, room));
+            (room, is_large) = (Some(Box::pin(wait).await?), true);
         }
     }
 
-    /// The right to append, with all that came before in memory and in the audit log.
-    async fn lease(&self, namespace: &Namespace) -> Result<Lease> {
+    /// The right to append, with all that came before in the state and in the audit log.
+    async fn lease(&self, namespace: &Arc<Namespace>) -> Result<(Lease, State)> {
         loop {
-            let lease = namespace.lease().await?;
+            let (lease, state) = namespace.lease().await?;
             if namespace.definition().settings.audit_lane.is_none() {
-                return Ok(lease);
+                return Ok((lease, state));
             }
             let parcels = Box::pin(self.audit.undelivered(&lease, namespace.journal.id)).await?;
             if parcels.is_empty() {
-                return Ok(lease);
+                return Ok((lease, state));
             }
             drop(lease);
             Box::pin(self.audit.deliver_parcels(parcels)).await?;

@@ -3,18 +3,16 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{State, codec, images};
+use super::{Journal, State, codec, images};
 use crate::graph::Graph;
 use crate::limits;
 use crate::problem::{Problem, Result};
+use crate::storage::Growth;
 use crate::storage::images::{Image, Kind};
-use crate::storage::{LogId, Store};
+use crate::tenants::{Arrival, Reservation};
 
-/// The checkpoints of one namespace.
-pub struct Checkpoints<'a> {
-    pub(super) store: &'a Store,
-    pub(super) owner: LogId,
-}
+/// The checkpoints of one journal.
+pub struct Checkpoints<'a>(pub &'a Journal);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -41,14 +39,18 @@ impl Checkpoint {
 }
 
 impl Checkpoints<'_> {
-    /// Writes go on meanwhile.
-    pub async fn save(&self, state: State) -> Result<Checkpoint> {
+    /// Saves the state that `latest` gives once earlier saves have ended. Writes go on meanwhile.
+    pub async fn save(&self, latest: impl Future<Output = Result<State>>) -> Result<Checkpoint> {
+        let _saving = self.0.saving.lock().await;
         let limit = limits::CHECKPOINTS_PER_NAMESPACE;
         if self.saved_images().await?.len() < limit {
+            let state = latest.await?;
+            self.check_room(&state).await?;
             let position = state.summary.head.position;
-            let staging = images::stage(self.store, self.owner, state).await?;
-            // Other saves may have finished meanwhile.
+            let staging = images::stage(&self.0.store, self.0.id, state).await?;
+            // Saves on other nodes may have finished meanwhile.
             if staging.complete_below(limit, Kind::Checkpoint, position).await? {
+                self.0.disk_meter.forget();
                 return Checkpoint::of(staging.image());
             }
         }
@@ -63,20 +65,39 @@ impl Checkpoints<'_> {
 
     pub async fn delete(&self, id: &str) -> Result<()> {
         let image = self.saved_image(id).await?;
-        let was_there = self.store.discard_image(Kind::Checkpoint, self.owner, image.id);
-        was_there.await?.then_some(()).ok_or_else(|| not_found(id))
+        let was_there = self.0.store.discard_image(Kind::Checkpoint, self.0.id, image.id);
+        let was_there = was_there.await?;
+        self.0.disk_meter.forget();
+        was_there.then_some(()).ok_or_else(|| not_found(id))
     }
 
-    pub async fn read(&self, id: &str) -> Result<Graph> {
-        match images::read(self.store, &self.saved_image(id).await?).await {
-            Ok(saved) => Ok(saved.graph),
+    /// The graph's memory stays reserved until the reservation is dropped.
+    pub async fn read(&self, id: &str) -> Result<(Graph, Reservation)> {
+        let mut reservation = Reservation::new(self.0.tenant().clone(), Arrival::Checkpoint);
+        let image = self.saved_image(id).await?;
+        // A checkpoint of format 1 doesn't tell its size, so its reservation grows as it is read.
+        let stated = codec::decode_summary(&image.header)?.graph_bytes;
+        reservation.resize(stated)?;
+        match images::read(&self.0.store, &image, |bytes| reservation.resize(bytes.max(stated)))
+            .await
+        {
+            Ok(saved) => Ok((saved.graph, reservation)),
             // Records go missing, with no damage, if it is deleted meanwhile.
-            Err(error) => self.saved_image(id).await.and(Err(error.into())),
+            Err(problem) => self.saved_image(id).await.and(Err(problem)),
         }
     }
 
+    async fn check_room(&self, State { summary, graph }: &State) -> Result<()> {
+        let quota = self.0.tenant().quota();
+        let used = self.0.limited_disk_use().await?.map(|disk| disk.bytes_at(summary));
+        if used.zip(quota.disk_bytes).is_some_and(|(used, limit)| used + graph.weight() > limit) {
+            return Err(quota.disk_exceeded());
+        }
+        self.0.store.check_room(Growth::Checkpoint, graph.weight())
+    }
+
     async fn saved_images(&self) -> Result<Vec<Image>> {
-        Ok(self.store.images(Kind::Checkpoint, Some(self.owner)).await?)
+        Ok(self.0.store.images(Kind::Checkpoint, Some(self.0.id)).await?)
     }
 
     async fn saved_image(&self, id: &str) -> Result<Image> {

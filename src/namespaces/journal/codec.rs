@@ -6,11 +6,12 @@ use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Subject, 
 use graphfeed_actors::{Entry, Seq, Timestamp};
 use sha2::{Digest, Sha256};
 
+use super::state::Skip;
 use super::{LoggedTransaction, Summary, stored};
 use crate::graph::{Element, Ends, Mutation, Properties, Step};
 use crate::json::Value;
-use crate::storage::logs::Point;
-use crate::storage::{Result, decode, encode};
+use crate::storage::logs::{Head, Point};
+use crate::storage::{Result, StorageError, decode, decode_start, encode};
 
 /// What tells an external host's retry from new events.
 pub fn digest_of_events(events: &[Change]) -> [u8; 32] {
@@ -18,16 +19,36 @@ pub fn digest_of_events(events: &[Change]) -> [u8; 32] {
 }
 
 pub fn decode_record(body: &[u8]) -> Result<impl Iterator<Item = LoggedTransaction>> {
-    Ok(decode::<stored::Record>(body)?.parts.into_iter().map(|part| LoggedTransaction {
-        after: Seq(part.after),
-        end: Seq(part.end),
-        time: Timestamp(part.time),
-        steps: part.steps.into_iter().map(Step::from).collect(),
-    }))
+    Ok(decode::<stored::Record>(body)?.parts.into_iter().map(LoggedTransaction::from))
+}
+
+/// Adds the record's events to `entries`, without copying the values that it holds.
+pub fn decode_events_of_record(body: &[u8], entries: &mut Vec<Entry<Change>>) -> Result<()> {
+    for mut part in decode::<stored::Record>(body)?.parts {
+        part.steps.retain(|step| step.is_announced);
+        for step in &mut part.steps {
+            match &mut step.mutation {
+                stored::Mutation::Create(_, element) => element.properties.clear(),
+                stored::Mutation::SetProperty { json: Some(json), .. } => *json = "null",
+                _ => {}
+            }
+        }
+        entries.extend(LoggedTransaction::from(part).entries());
+    }
+    Ok(())
+}
+
+pub fn encode_history(entries: &[Entry<Change>]) -> Vec<u8> {
+    encode(&Vec::from_iter(entries.iter().map(stored::NumberedEvent::from)))
+}
+
+pub fn decode_history(body: &[u8], entries: &mut Vec<Entry<Change>>) -> Result<()> {
+    entries.extend(decode::<Vec<stored::NumberedEvent>>(body)?.into_iter().map(Entry::from));
+    Ok(())
 }
 
 pub fn encode_summary(summary: &Summary) -> Vec<u8> {
-    encode(&stored::Header {
+    let header = stored::Header {
         seq: summary.head.seq.0,
         position: summary.head.position,
         time: summary.time.0,
@@ -35,11 +56,19 @@ pub fn encode_summary(summary: &Summary) -> Vec<u8> {
         host_sequence: summary.host_sequence,
         vertices: summary.vertices,
         edges: summary.edges,
-    })
+    };
+    let totals = stored::Totals {
+        graph_weight: summary.graph_weight,
+        graph_bytes: summary.graph_bytes,
+        logged: summary.logged,
+        last_skip: summary.last_skip.map(|skip| (skip.from.0, skip.to.0)),
+    };
+    encode(&(header, totals))
 }
 
 pub fn decode_summary(bytes: &[u8]) -> Result<Summary> {
-    let header: stored::Header = decode(bytes)?;
+    let (header, rest) = decode_start::<stored::Header>(bytes)?;
+    let totals = if rest.is_empty() { stored::Totals::default() } else { decode(rest)? };
     Ok(Summary {
         head: Point { seq: Seq(header.seq), position: header.position },
         time: Timestamp(header.time),
@@ -47,7 +76,29 @@ pub fn decode_summary(bytes: &[u8]) -> Result<Summary> {
         host_sequence: header.host_sequence,
         vertices: header.vertices,
         edges: header.edges,
+        graph_weight: totals.graph_weight,
+        graph_bytes: totals.graph_bytes,
+        logged: totals.logged,
+        last_skip: totals.last_skip.map(|(from, to)| Skip { from: Seq(from), to: Seq(to) }),
     })
+}
+
+/// The summary that was stored with a log's head.
+pub fn summary_of(head: &Head) -> Result<Summary> {
+    let summary = head.summary.as_deref().map_or(Ok(Summary::default()), decode_summary)?;
+    let mismatch = || StorageError::Damaged("a log's summary is not that of its head".into());
+    (summary.head == head.point).then_some(summary).ok_or_else(mismatch)
+}
+
+impl From<stored::Part<'_>> for LoggedTransaction {
+    fn from(part: stored::Part<'_>) -> Self {
+        Self {
+            after: Seq(part.after),
+            end: Seq(part.end),
+            time: Timestamp(part.time),
+            steps: part.steps.into_iter().map(Step::from).collect(),
+        }
+    }
 }
 
 impl<'a> From<&'a Step> for stored::Step<'a> {
@@ -274,7 +325,8 @@ mod tests {
     #[test]
     fn the_headers_of_format_1_are_written_again_byte_for_byte() {
         for header in sample("SELECT header FROM images WHERE kind IN ('snapshot', 'checkpoint')") {
-            assert_eq!(encode_summary(&decode_summary(&header).unwrap()), header);
+            let again = encode_summary(&decode_summary(&header).unwrap());
+            assert_eq!(again, [header, encode(&stored::Totals::default())].concat());
         }
     }
 }

@@ -1,24 +1,28 @@
 //! Keeps recovery and disk use in proportion to the graph, by replacing old log with a snapshot.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::history::History;
 use super::kind::Kind;
-use super::{State, images};
-use crate::storage::images::Kind as ImageKind;
+use super::{State, Summary, codec, images};
+use crate::storage::images::{Image, Kind as ImageKind};
 use crate::storage::logs::Point;
 use crate::storage::{LogId, Result, Store};
+use crate::tenants::Ticket;
 
 /// The log of a small graph may cost this much on top, so that it isn't rewritten all the time.
 const SLACK: usize = 256 << 10;
 /// The pause after a failure, such as a full disk.
 const RETRY: Duration = Duration::from_secs(5);
-/// How long the other nodes of a cluster get to read records that a snapshot has replaced.
+/// The other nodes of a cluster get this long to read records that a snapshot has replaced, unless
+/// this much more has been logged before then. A node that is too late loads the graph again.
 const TIME_TO_FOLLOW: Duration = Duration::from_secs(60);
+const WEIGHT_TO_FOLLOW: usize = 32 << 20;
 
 pub struct Compaction {
     kind: Kind,
@@ -26,10 +30,23 @@ pub struct Compaction {
     log: LogId,
     history: Arc<History>,
     /// The journal's turn.
-    turn: Arc<Mutex<()>>,
-    /// The part of [`State::replay_cost`] that the latest snapshot saves.
-    saved: AtomicUsize,
-    running: Arc<Mutex<()>>,
+    turn: Arc<tokio::sync::Mutex<()>>,
+    progress: Mutex<Progress>,
+    has_more_to_do: Notify,
+    round_ended: Notify,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Of the latest snapshot that this node knows.
+    snapshot: Summary,
+    /// The snapshots whose records are yet to be pruned, oldest first, and when they were made.
+    unpruned: VecDeque<(Instant, Summary)>,
+    is_running: bool,
+    /// While a round of snapshot and pruning is under way, what had been logged when it began.
+    round_began_at: Option<usize>,
+    /// Counts the rounds, so that what was measured before one can be told from what is after.
+    rounds: usize,
 }
 
 impl Compaction {
@@ -38,64 +55,153 @@ impl Compaction {
         store: Arc<Store>,
         log: LogId,
         history: Arc<History>,
-        turn: Arc<Mutex<()>>,
+        turn: Arc<tokio::sync::Mutex<()>>,
     ) -> Self {
-        Self { kind, store, log, history, turn, saved: 0.into(), running: Arc::default() }
+        let (progress, has_more_to_do, round_ended) = Default::default();
+        Self { kind, store, log, history, turn, progress, has_more_to_do, round_ended }
     }
 
-    /// Waiting until recovery costs twice the graph keeps the cost of snapshots below that of
-    /// the writes that cause them. A graph that only grows never needs one.
-    pub fn is_due(&self, state: &State) -> bool {
-        let recovery = state.replay_cost.saturating_sub(self.saved.load(Ordering::Relaxed));
-        recovery > 2 * state.graph.weight() + SLACK
-    }
-
-    /// Compacts in a task of its own until that is no longer due, unless one is running already.
-    pub fn start(self: &Arc<Self>, latest: impl Fn() -> Option<State> + Send + 'static) {
-        let Ok(running) = self.running.clone().try_lock_owned() else { return };
-        let this = self.clone();
-        tokio::spawn(async move {
-            let _running = running;
-            while let Some(state) = latest().filter(|state| this.is_due(state)) {
-                if let Err(error) = this.compact(state).await {
-                    tracing::warn!(log = this.log.0, %error, "a log could not be compacted");
-                    tokio::time::sleep(RETRY).await;
-                }
-            }
-        });
-    }
-
-    async fn compact(self: &Arc<Self>, state: State) -> Result<()> {
-        let (head, weight) = (state.summary.head, state.graph.weight());
-        let saved = state.replay_cost.saturating_sub(weight);
-        // A small snapshot replaces a far larger log, so it may be written on a full disk.
-        let store = if weight < SLACK { self.store.freeing_space() } else { (*self.store).clone() };
-        let staging = images::stage(&store, self.log, state).await?;
-        staging.complete(ImageKind::Snapshot, head.position).await?;
-        self.saved.store(saved, Ordering::Relaxed);
-
-        if self.kind != Kind::Shared {
-            return self.prune(head).await;
+    /// Takes note of a stored snapshot, and returns its summary.
+    pub fn note_snapshot(&self, snapshot: Option<&Image>) -> Result<Summary> {
+        let stored =
+            snapshot.map(|snapshot| codec::decode_summary(&snapshot.header)).transpose()?;
+        let known = &mut self.progress.lock().snapshot;
+        if let Some(newer) = stored.filter(|stored| stored.head > known.head) {
+            *known = newer;
         }
-        // If this fails, the next compaction prunes those records too.
-        let this = self.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(TIME_TO_FOLLOW).await;
-            this.prune(head).await
-        });
+        Ok(known.clone())
+    }
+
+    /// For a snapshot whose pruning was cut short.
+    pub fn prune_later(&self, snapshot: Summary) {
+        let unpruned = &mut self.progress.lock().unpruned;
+        if unpruned.back().is_none_or(|(_, last)| last.head < snapshot.head) {
+            unpruned.push_back((Instant::now(), snapshot));
+        }
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.progress.lock().rounds
+    }
+
+    pub fn has_work(&self, head: &Summary) -> bool {
+        let progress = self.progress.lock();
+        progress.needs_snapshot(head)
+            || progress.unpruned.front().is_some_and(|oldest| {
+                !progress.is_running || self.time_until_pruning(oldest, head.logged).is_zero()
+            })
+    }
+
+    /// Compacts in a task of its own until nothing is left to do. `latest` gives the namespace's
+    /// state, unless that has left memory.
+    pub fn start(
+        self: &Arc<Self>,
+        upkeep: Arc<Ticket>,
+        latest: impl Fn() -> Option<State> + Send + 'static,
+    ) {
+        if std::mem::replace(&mut self.progress.lock().is_running, true) {
+            return self.has_more_to_do.notify_one();
+        }
+        tokio::spawn(upkeep.covers(self.clone().run(latest)));
+    }
+
+    /// Holds a writer back if it has logged more than `lead`, and a graph's worth, during the current
+    /// round. So the log stays bounded however fast the writes come.
+    pub async fn keep_up_with(&self, head: &Summary, lead: usize) {
+        let round_ended = self.round_ended.notified();
+        let began_at = self.progress.lock().round_began_at;
+        if began_at.is_some_and(|at| head.logged.saturating_sub(at) > lead + head.graph_weight) {
+            round_ended.await;
+        }
+    }
+
+    async fn run(self: Arc<Self>, latest: impl Fn() -> Option<State> + Send) {
+        loop {
+            let state = latest();
+            let logged = state.as_ref().map_or(0, |state| state.summary.logged);
+            self.progress.lock().round_began_at = state.as_ref().map(|_| logged);
+            let outcome = self.round(state, logged).await;
+            let head = latest().map(|state| state.summary);
+            let pause = {
+                let mut progress = self.progress.lock();
+                (progress.round_began_at, progress.rounds) = (None, progress.rounds + 1);
+                self.round_ended.notify_waiters();
+                match (&head, progress.unpruned.front()) {
+                    (Some(head), _) if progress.needs_snapshot(head) => Duration::ZERO,
+                    (_, Some(oldest)) => self.time_until_pruning(oldest, logged),
+                    (_, None) => return progress.is_running = false,
+                }
+            };
+            if let Err(error) = outcome {
+                tracing::warn!(log = self.log.0, %error, "a log could not be compacted");
+                tokio::time::sleep(RETRY).await;
+            } else if !pause.is_zero() {
+                let _ = tokio::time::timeout(pause, self.has_more_to_do.notified()).await;
+            }
+        }
+    }
+
+    async fn round(&self, state: Option<State>, logged: usize) -> Result<()> {
+        let is_due = |state: &State| self.progress.lock().needs_snapshot(&state.summary);
+        if self.kind == Kind::Shared && state.as_ref().is_some_and(is_due) {
+            // Another node may have made one already.
+            self.note_snapshot(self.store.latest_snapshot(self.log).await?.as_ref())?;
+        }
+        if let Some(state) = state.filter(is_due) {
+            self.write_snapshot(state).await?;
+        }
+        let (ripe, newest) = {
+            let unpruned = &self.progress.lock().unpruned;
+            let ripe = unpruned.partition_point(|it| self.time_until_pruning(it, logged).is_zero());
+            (ripe, unpruned.range(..ripe).next_back().map(|(_, snapshot)| snapshot.clone()))
+        };
+        if let Some(snapshot) = newest {
+            self.prune(&snapshot).await?;
+            self.progress.lock().unpruned.drain(..ripe);
+        }
         Ok(())
     }
 
-    /// Deletes the records that the snapshot replaces, but for those that history needs.
-    async fn prune(&self, snapshot: Point) -> Result<()> {
-        let through = Point { seq: snapshot.seq.minus(self.history.length()), ..snapshot };
-        self.history.note_pruned(through.seq);
-        let store = self.store.freeing_space();
+    async fn write_snapshot(&self, state: State) -> Result<()> {
+        let summary = state.summary.clone();
+        // A small snapshot replaces a far larger log, so it may be written on a full disk.
+        let is_small = summary.graph_weight < SLACK;
+        let store = if is_small { self.store.freeing_space() } else { (*self.store).clone() };
+        let staging = images::stage(&store, self.log, state).await?;
+        let image = staging.complete(ImageKind::Snapshot, summary.head.position).await?;
+        self.note_snapshot(Some(&image))?;
+        self.prune_later(summary);
+        Ok(())
+    }
+
+    fn time_until_pruning(&self, (made, snapshot): &(Instant, Summary), logged: usize) -> Duration {
+        let may_be_followed =
+            self.kind == Kind::Shared && logged.saturating_sub(snapshot.logged) < WEIGHT_TO_FOLLOW;
+        if may_be_followed { TIME_TO_FOLLOW.saturating_sub(made.elapsed()) } else { Duration::ZERO }
+    }
+
+    /// Deletes the records that the snapshot replaces, and keeps of them the events that history needs.
+    async fn prune(&self, snapshot: &Summary) -> Result<()> {
+        let (store, floor) =
+            (self.store.freeing_space(), self.history.needless_through(snapshot.head.seq));
+        self.history.note_pruned(floor);
         // Raising a shared floor takes the row lock. With the turn, this node has one waiter for it.
         let turn = if self.kind == Kind::Shared { Some(self.turn.lock().await) } else { None };
-        store.raise_floor(self.log, through.seq).await?;
+        store.raise_floor(self.log, floor).await?;
         drop(turn);
-        store.prune(self.log, through).await?;
-        if through == snapshot { Ok(()) } else { store.prune_eventless(self.log, snapshot).await }
+        store.prune_history(self.log, floor).await?;
+        store.prune(self.log, Point { seq: floor, ..snapshot.head }).await?;
+        store.prune_eventless(self.log, snapshot.head).await?;
+        self.history.take_over_records(&store, snapshot.head, floor).await
+    }
+}
+
+impl Progress {
+    /// Waiting until recovery costs twice the graph keeps the cost of snapshots below that of
+    /// the writes that cause them. A graph that only grows never needs one.
+    fn needs_snapshot(&self, head: &Summary) -> bool {
+        let tail = head.logged.saturating_sub(self.snapshot.logged);
+        head.head > self.snapshot.head
+            && self.snapshot.graph_weight + tail > 2 * head.graph_weight + SLACK
     }
 }

@@ -2,10 +2,11 @@
 
 use super::packing::RECORD_WEIGHT;
 use super::{State, codec, stored};
+use crate::freeing::DroppedElsewhere;
 use crate::graph::Mutation;
-use crate::offload::{DroppedElsewhere, offload};
+use crate::offload::offload;
 use crate::storage::images::{Image, Staging};
-use crate::storage::{LogId, Result, Store, decode, encode};
+use crate::storage::{LogId, Result, StorageError, Store, decode, encode};
 
 /// The image appears once the staging is completed.
 pub async fn stage(store: &Store, owner: LogId, state: State) -> Result<Staging> {
@@ -33,14 +34,19 @@ fn next_body(mutations: &mut impl Iterator<Item = Mutation>) -> Option<Vec<u8>> 
     (!chunk.is_empty()).then(|| encode(&Vec::from_iter(chunk.iter().map(stored::Mutation::from))))
 }
 
-pub async fn read(store: &Store, image: &Image) -> Result<State> {
-    let mut state = State { summary: codec::decode_summary(&image.header)?, ..State::default() };
-    let mut done = 0;
+/// `grown` is told the graph's size in memory after each page, and may end the reading.
+pub async fn read<E: From<StorageError>>(
+    store: &Store,
+    image: &Image,
+    mut grown: impl FnMut(usize) -> Result<(), E>,
+) -> Result<State, E> {
+    let summary = codec::decode_summary(&image.header)?;
+    let (mut state, mut done) = (DroppedElsewhere::new(State { summary, ..State::default() }), 0);
     loop {
         let bodies = store.image_page(image, done).await?;
         if bodies.is_empty() {
-            state.replay_cost = state.graph.weight();
-            return Ok(state);
+            state.measure_graph();
+            return Ok(state.clone());
         }
         done += bodies.len();
         state = offload(move || {
@@ -51,5 +57,6 @@ pub async fn read(store: &Store, image: &Image) -> Result<State> {
             Result::<_>::Ok(state)
         })
         .await?;
+        grown(state.graph.bytes())?;
     }
 }

@@ -3,64 +3,36 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
 use super::kind::Kind;
-use super::recovery::recover;
-use super::{Journal, State};
-use crate::storage::images::Kind as ImageKind;
+use super::lock_room::LockRoom;
+use super::{Journal, Summary, codec};
 use crate::storage::logs::Head;
-use crate::storage::{LogId, Result, StorageError, Store};
-
-/// A large write to a shared journal keeps its database connection for long. This limit leaves most
-/// of the connections to small writes.
-const LARGE_WRITES_AT_ONCE: usize = 4;
-/// From this many journals on, one query for all heads is faster than a query for each.
-const MANY: usize = 16;
+use crate::storage::{LogId, Result, Store};
+use crate::tenants::{Capacity, Tenant};
 
 pub struct Journals {
     store: Arc<Store>,
+    capacity: Arc<Capacity>,
     kind: Kind,
-    large_writes: Arc<Semaphore>,
+    lock_room: Arc<LockRoom>,
 }
 
 impl Journals {
-    pub fn new(store: Arc<Store>, is_volatile: bool) -> Self {
+    pub fn new(store: Arc<Store>, capacity: Arc<Capacity>, is_volatile: bool) -> Self {
         let kind = match (store.is_shared(), is_volatile) {
             (true, _) => Kind::Shared,
             (false, true) => Kind::Volatile,
             (false, false) => Kind::Local,
         };
-        Self { store, kind, large_writes: Arc::new(Semaphore::new(LARGE_WRITES_AT_ONCE)) }
+        Self { store, capacity, kind, lock_room: Arc::default() }
     }
 
-    /// Opens the journals, and recovers the state of each. It reads through `store`.
-    pub async fn open(&self, store: &Store, logs: &[LogId]) -> Result<Vec<(Arc<Journal>, State)>> {
-        // The heads of shared journals would be out of date by the time that their turn comes.
-        let mut all = None;
-        if logs.len() >= MANY && self.kind != Kind::Shared {
-            let snapshots = store.images(ImageKind::Snapshot, None).await?.into_iter();
-            let latest: HashMap<_, _> = snapshots.map(|image| (image.owner, image)).collect();
-            all = Some((latest, store.heads().await?));
-        }
-        let mut opened = Vec::new();
-        for &log in logs {
-            let (snapshot, head) = match &mut all {
-                Some((snapshots, heads)) => (snapshots.remove(&log), heads.remove(&log)),
-                None => (store.latest_snapshot(log).await?, store.head(log).await?),
-            };
-            let head = head.ok_or_else(|| StorageError::no_log(log))?;
-            let state = recover(store, log, snapshot.as_ref(), head.point).await?;
-            let (store, large_writes) = (self.store.clone(), self.large_writes.clone());
-            opened.push((Arc::new(Journal::new(self.kind, store, log, head, large_writes)), state));
-        }
-        Ok(opened)
-    }
-
-    /// How often to try a read that finds damage. Another node may drop or compact a journal while
-    /// it is being read, and that looks the same.
-    pub fn read_attempts(&self) -> usize {
-        if self.kind == Kind::Shared { 5 } else { 1 }
+    /// It reads nothing. The graph is only recovered when it is first needed.
+    pub fn open(&self, log: LogId, head: &Head) -> Result<(Arc<Journal>, Summary)> {
+        let (store, tenant) = (self.store.clone(), Tenant::new(self.capacity.clone()));
+        let journal = Journal::new(self.kind, store, log, tenant, self.lock_room.clone());
+        journal.note_head(head);
+        Ok((Arc::new(journal), codec::summary_of(head)?))
     }
 
     /// The heads of the logs that other nodes may have moved.

@@ -3,40 +3,50 @@
 use std::sync::Arc;
 
 use graphfeed_actors::graph::GraphTopic;
-use graphfeed_actors::{Log, Settings};
-use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
+use graphfeed_actors::{Log, Seq, Settings};
+use tokio::sync::{Mutex, MutexGuard, SemaphorePermit};
 
-use super::checkpoints::Checkpoints;
 use super::compaction::Compaction;
-use super::history::History;
+use super::disk_use::DiskMeter;
+use super::history::{EpochHistory, History};
 use super::kind::Kind;
-use super::{Events, LoggedTransaction, State, packing, recovery};
+use super::lock_room::LockRoom;
+use super::{
+    DiskUse, Events, LoggedTransaction, SlowWrite, State, Summary, codec, packing, recovery,
+};
+use crate::graph::Graph;
+use crate::problem::Problem;
+use crate::storage::images::Image;
 use crate::storage::logs::{Head, Point, Record, SharedHead};
 use crate::storage::{Lease, LogId, Result, StorageError, Store};
+use crate::tenants::{Arrival, Reservation, Tenant, Ticket};
+
+/// How much writers may log during one round of compaction, before they wait for its end.
+const WRITERS_LEAD: usize = 32 << 20;
 
 pub struct Journal {
     pub id: LogId,
+    /// For the work that is done on the tenant's behalf, outside of its requests.
+    pub upkeep: Arc<Ticket>,
+    pub(super) store: Arc<Store>,
+    pub(super) disk_meter: DiskMeter,
+    /// Held while a checkpoint is saved, since each save keeps a version of the graph alive.
+    pub(super) saving: Mutex<()>,
     kind: Kind,
-    store: Arc<Store>,
     history: Arc<History>,
     compaction: Arc<Compaction>,
     turn: Arc<Mutex<()>>,
-    /// All journals of a server share these permits.
-    large_writes: Arc<Semaphore>,
+    /// All journals of a server share it.
+    lock_room: Arc<LockRoom>,
 }
 
-/// The outcome of following what other nodes have logged.
-pub enum CaughtUp {
-    /// The new state, and the events that lead to it.
-    Replayed(State, Events),
-    /// This node was away for so long that the records it lacks are gone. The state was recovered
-    /// from a snapshot, and reaches this head.
-    Recovered(State, Head),
-}
-
-/// Held for as long as a large write runs.
-pub struct RoomToWrite<'a> {
-    _permit: SemaphorePermit<'a>,
+/// A namespace after it has followed what other nodes logged.
+pub struct Followed {
+    pub summary: Summary,
+    /// It is absent if it wasn't in memory, or if the records that it lacks are gone.
+    pub graph: Option<Graph>,
+    /// They are absent if they weren't asked for, or if some of them are gone.
+    pub events: Option<Events>,
 }
 
 impl Journal {
@@ -44,13 +54,28 @@ impl Journal {
         kind: Kind,
         store: Arc<Store>,
         id: LogId,
-        head: Head,
-        large_writes: Arc<Semaphore>,
+        tenant: Arc<Tenant>,
+        lock_room: Arc<LockRoom>,
     ) -> Self {
-        let history = Arc::new(History::new(store.clone(), id, head.floor));
-        let turn = Arc::<Mutex<()>>::default();
-        let compaction = Compaction::new(kind, store.clone(), id, history.clone(), turn.clone());
-        Self { id, kind, store, history, compaction: compaction.into(), turn, large_writes }
+        let (history, turn) =
+            (Arc::new(History::new(store.clone(), id)), Arc::<Mutex<()>>::default());
+        Self {
+            id,
+            upkeep: Ticket::for_upkeep(tenant),
+            disk_meter: DiskMeter::default(),
+            saving: Mutex::default(),
+            kind,
+            compaction: Compaction::new(kind, store.clone(), id, history.clone(), turn.clone())
+                .into(),
+            store,
+            history,
+            turn,
+            lock_room,
+        }
+    }
+
+    pub fn tenant(&self) -> &Arc<Tenant> {
+        self.upkeep.tenant()
     }
 
     /// Whoever moves the namespace's state on holds this, from reading the state to publishing the
@@ -59,17 +84,24 @@ impl Journal {
         self.turn.lock().await
     }
 
+    /// The turn, if the graph and the buffer may leave memory now: nobody is moving the state on, and
+    /// the journal can bring them back.
+    pub fn turn_to_unload(&self) -> Option<MutexGuard<'_, ()>> {
+        self.turn.try_lock().ok().filter(|_| self.kind != Kind::Volatile)
+    }
+
     /// The right to append. The caller holds the turn.
     pub async fn lease(&self) -> Result<Lease> {
         self.store.lease(self.id).await
     }
 
-    /// If large writes need room of their own, this gives the wait for it. The caller must let go
-    /// of its lease while it waits.
-    pub fn room_for_large_write(&self) -> Option<impl Future<Output = RoomToWrite<'_>>> {
-        (self.kind == Kind::Shared).then_some(async {
-            RoomToWrite { _permit: self.large_writes.acquire().await.expect("it is never closed") }
-        })
+    /// If such a write needs room of its own, this gives the wait for it. The caller must not hold a
+    /// lease while it waits.
+    pub fn room_for(
+        &self,
+        write: SlowWrite,
+    ) -> Option<impl Future<Output = Result<SemaphorePermit<'_>>>> {
+        (self.kind == Kind::Shared).then(|| self.lock_room.enter(write))
     }
 
     /// The records that store these transactions after `head`.
@@ -82,54 +114,121 @@ impl Journal {
     }
 
     /// Takes note of what another node has pruned.
-    pub fn note_head(&self, head: Head) {
+    pub fn note_head(&self, head: &Head) {
         self.history.note_pruned(head.floor);
     }
 
-    /// Brings `state` up to a head that another node has logged. It reads through `store`.
-    pub async fn catch_up(&self, store: &Store, state: State, head: Head) -> Result<CaughtUp> {
-        let events = Events::after(state.summary.head.seq);
-        match recovery::replay(store, self.id, state, head.point, Some(events)).await {
-            Ok((state, events)) => {
-                Ok(CaughtUp::Replayed(state, events.expect("replay gives them back")))
-            }
-            Err(StorageError::Damaged(_)) => {
-                let snapshot = store.latest_snapshot(self.id).await?;
-                let head = store.head(self.id).await?.ok_or(StorageError::no_log(self.id))?;
-                let state = recovery::recover(store, self.id, snapshot.as_ref(), head.point);
-                Ok(CaughtUp::Recovered(state.await?, head))
-            }
-            Err(error) => Err(error),
+    /// To be called with each new summary, before the feed gets the events that lead to it.
+    pub fn note_summary(&self, summary: &Summary) {
+        if summary.last_skip.is_some() {
+            self.history.note_skip(summary.last_skip);
         }
     }
 
-    /// Starts to replace the log with a snapshot, if that is due. `latest` gives the newest state,
-    /// for as long as the namespace lives.
+    /// Goes from `known` to a head that another node has logged. It reads through `store`.
+    pub async fn follow(
+        &self,
+        store: &Store,
+        known: (Summary, Option<Graph>),
+        head: &Head,
+        wants_events: bool,
+    ) -> Result<Followed> {
+        let (after, summary) = (known.0.head.seq, codec::summary_of(head)?);
+        let new_events = || wants_events.then(|| Events::after(after));
+        if let (summary, Some(graph)) = known {
+            match self.replay(store, State { summary, graph }, head.point, new_events()).await {
+                Err(StorageError::Damaged(_)) => {}
+                replayed => return replayed,
+            }
+        }
+        self.note_summary(&summary);
+        let mut events = new_events();
+        while let Some(batch) = events.as_mut().filter(|batch| batch.head() < head.point.seq) {
+            let page = self.history.page(store, batch.head(), head.point.seq).await?;
+            if page.is_empty() {
+                return Ok(Followed { summary, graph: None, events: None });
+            }
+            page.into_iter().for_each(|entry| batch.push_entry(entry));
+        }
+        Ok(Followed { summary, graph: None, events })
+    }
+
+    async fn replay(
+        &self,
+        store: &Store,
+        mut state: State,
+        head: Point,
+        mut events: Option<Events>,
+    ) -> Result<Followed> {
+        while state.summary.head < head {
+            (state, events) = recovery::replay_page(store, self.id, state, head, events).await?;
+        }
+        Ok(Followed { summary: state.summary, graph: Some(state.graph), events })
+    }
+
+    pub async fn latest_snapshot(&self) -> Result<Option<Image>> {
+        self.store.latest_snapshot(self.id).await
+    }
+
+    /// Builds the graph as of `head`, from a snapshot that isn't newer than that. Its memory stays
+    /// reserved until the reservation is dropped.
+    pub async fn recover(
+        &self,
+        snapshot: Option<&Image>,
+        head: &Summary,
+    ) -> Result<(Graph, Reservation), Problem> {
+        let mut reservation = Reservation::new(self.tenant().clone(), Arrival::Recovery);
+        // Reserving all at once refuses before any work is done.
+        reservation.resize(head.graph_bytes)?;
+        let grown = |bytes: usize| reservation.resize(bytes.max(head.graph_bytes));
+        let state = recovery::recover(&self.store, self.id, snapshot, head.head, grown).await?;
+        let known = self.compaction.note_snapshot(snapshot)?;
+        if snapshot.is_some() && self.store.has_records_through(self.id, known.head).await? {
+            self.compaction.prune_later(known);
+        }
+        Ok((state.graph, reservation))
+    }
+
+    /// Starts to replace the log with a snapshot, if that is due. `latest` makes a function that gives
+    /// the newest state, for as long as that is in memory.
     pub fn compact_if_due<F: Fn() -> Option<State> + Send + 'static>(
         &self,
-        state: &State,
+        head: &Summary,
         latest: impl FnOnce() -> F,
     ) {
-        if self.kind != Kind::Volatile && self.compaction.is_due(state) {
-            self.compaction.start(latest());
+        if self.kind != Kind::Volatile && self.compaction.has_work(head) {
+            self.compaction.start(self.upkeep.clone(), latest());
         }
     }
 
-    pub fn checkpoints(&self) -> Checkpoints<'_> {
-        Checkpoints { store: &self.store, owner: self.id }
+    /// Waits if writers are too far ahead of compaction. The caller must not hold the turn.
+    pub async fn keep_up_with(&self, head: &Summary) {
+        let quota = self.tenant().quota().disk_bytes;
+        let lead = quota.map_or(WRITERS_LEAD, |quota| WRITERS_LEAD.min(quota / 8));
+        self.compaction.keep_up_with(head, lead).await;
     }
 
-    pub fn history(&self) -> Arc<dyn Log<GraphTopic>> {
-        self.history.clone()
+    /// `None` if no quota limits it.
+    pub async fn limited_disk_use(&self) -> Result<Option<DiskUse>> {
+        if self.kind == Kind::Volatile || self.tenant().quota().disk_bytes.is_none() {
+            return Ok(None);
+        }
+        Box::pin(self.disk_meter.read(&self.store, self.id, &self.compaction)).await.map(Some)
+    }
+
+    /// For the feed of an epoch that began after `start`.
+    pub fn history(&self, start: Seq) -> Option<Arc<dyn Log<GraphTopic>>> {
+        let history = EpochHistory { history: self.history.clone(), start };
+        (self.kind != Kind::Volatile).then(|| Arc::new(history) as _)
     }
 
     /// Makes this many events replayable, and returns the settings that the feed needs for that.
     pub fn keep_history(&self, events: usize, mut feed: Settings) -> Settings {
         match self.kind {
             Kind::Volatile => feed.buffer_size = feed.buffer_size.max(events),
-            Kind::Local => self.history.set_length(events),
+            Kind::Local => self.history.keep(events, feed.buffer_size),
             // A client may come to a node that has just started, and has nothing in memory.
-            Kind::Shared => self.history.set_length(events.max(feed.buffer_size)),
+            Kind::Shared => self.history.keep(events.max(feed.buffer_size), 0),
         }
         feed
     }

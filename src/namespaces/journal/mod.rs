@@ -6,18 +6,23 @@
 mod checkpoints;
 mod codec;
 mod compaction;
+mod disk_use;
 mod history;
 mod images;
 mod journals;
 mod kind;
+mod lock_room;
 mod log;
 mod packing;
 mod recovery;
 mod state;
 pub mod stored;
 
-pub use checkpoints::Checkpoint;
-pub use codec::digest_of_events;
+pub use checkpoints::{Checkpoint, Checkpoints};
+pub use codec::{digest_of_events, encode_summary};
+pub use disk_use::DiskUse;
 pub use journals::Journals;
-pub use log::{CaughtUp, Journal, RoomToWrite};
+pub use lock_room::SlowWrite;
+pub use log::{Followed, Journal};
+pub use recovery::summarize_old_logs;
 pub use state::{Events, LoggedTransaction, State, Summary};

@@ -3,43 +3,69 @@
 use super::{Events, State, codec, images};
 use crate::offload::offload_if;
 use crate::storage::images::Image;
-use crate::storage::logs::{Point, Record};
-use crate::storage::{LogId, Result, Store};
+use crate::storage::logs::{self, Point, Record, SharedHead};
+use crate::storage::{LogId, Result, StorageError, Store};
 
 /// A few records on a small graph are replayed in place. The graph counts, as a trim rebuilds it.
 const BRIEF_WEIGHT: usize = 32 << 10;
 
-pub async fn recover(
+/// `grown` is told the graph's size in memory from time to time, and may end the recovery.
+pub async fn recover<E: From<StorageError>>(
     store: &Store,
     log: LogId,
     snapshot: Option<&Image>,
     head: Point,
-) -> Result<State> {
-    let state = match snapshot {
-        Some(snapshot) => images::read(store, snapshot).await?,
+    mut grown: impl FnMut(usize) -> Result<(), E>,
+) -> Result<State, E> {
+    let mut state = match snapshot {
+        Some(snapshot) => images::read(store, snapshot, &mut grown).await?,
         None => State::default(),
     };
-    Ok(replay(store, log, state, head, None).await?.0)
+    while state.summary.head < head {
+        (state, _) = replay_page(store, log, state, head, None).await?;
+        grown(state.graph.bytes())?;
+    }
+    Ok(state)
 }
 
-/// Applies the log up to `head`. Its events are added to `events`, if that is given.
-pub async fn replay(
+/// Applies the next records up to `head`. Their events are added to `events`, if that is given.
+pub async fn replay_page(
     store: &Store,
     log: LogId,
     mut state: State,
     head: Point,
     mut events: Option<Events>,
 ) -> Result<(State, Option<Events>)> {
-    while state.summary.head < head {
-        let records = store.records(log, state.summary.head, head).await?;
-        let bytes: usize = records.iter().map(|record| record.body.len()).sum();
-        (state, events) = offload_if(bytes + state.graph.weight() > BRIEF_WEIGHT, move || {
-            records.iter().try_for_each(|record| apply(record, &mut state, events.as_mut()))?;
-            Result::<_>::Ok((state, events))
-        })
-        .await?;
+    let records = store.records(log, state.summary.head, head).await?;
+    let bytes: usize = records.iter().map(|record| record.body.len()).sum();
+    offload_if(bytes + state.graph.weight() > BRIEF_WEIGHT, move || {
+        records.iter().try_for_each(|record| apply(record, &mut state, events.as_mut()))?;
+        Ok((state, events))
+    })
+    .await
+}
+
+/// Finishes the migration from format 1, whose logs have no summary. It reads each graph once.
+pub async fn summarize_old_logs(store: &Store) -> Result<()> {
+    for (log, head) in store.heads().await? {
+        if head.summary.is_some() || head.entry_version.is_none() || head.point.position == 0 {
+            continue;
+        }
+        let snapshot = store.latest_snapshot(log).await?;
+        let recovered: Result<State> =
+            recover(store, log, snapshot.as_ref(), head.point, |_| Ok(())).await;
+        let lease = store.freeing_space().lease(log).await?;
+        match &lease.shared_head {
+            // Another node was faster, and may have written since.
+            SharedHead::At(now) if now.summary.is_some() => {}
+            SharedHead::Dropped => {}
+            _ => {
+                let summary = Some(codec::encode_summary(&recovered?.summary));
+                lease.commit(vec![logs::set_head(log, head.point, summary)]).await?;
+            }
+        }
     }
-    Ok((state, events))
+    Ok(())
 }
 
 fn apply(record: &Record, state: &mut State, mut events: Option<&mut Events>) -> Result<()> {

@@ -11,9 +11,6 @@ use crate::storage::logs::Point;
 pub struct State {
     pub summary: Summary,
     pub graph: Graph,
-    /// The weight of all that has been logged since some earlier point. The difference between two
-    /// states is the work of replaying the log from one to the other.
-    pub replay_cost: usize,
 }
 
 /// What can be known of a namespace without its graph.
@@ -28,6 +25,21 @@ pub struct Summary {
     pub host_sequence: Option<(u64, [u8; 32])>,
     pub vertices: usize,
     pub edges: usize,
+    /// See [`Graph::weight`] and [`Graph::bytes`].
+    pub graph_weight: usize,
+    pub graph_bytes: usize,
+    /// The weight of all that has been logged. The difference between two summaries is the work of
+    /// replaying the log from one to the other, and about the size of that log.
+    pub logged: usize,
+    pub last_skip: Option<Skip>,
+}
+
+/// After a restore, a namespace may skip a range of seqs. The event after `from` is then the one
+/// after `to`.
+#[derive(Clone, Copy)]
+pub struct Skip {
+    pub from: Seq,
+    pub to: Seq,
 }
 
 /// A transaction whose events have their seqs. A large one is stored in several records, and is
@@ -52,21 +64,22 @@ impl LoggedTransaction {
 }
 
 impl State {
-    /// Whether freeing the `old` state may take long, as little of it is shared with this one.
-    pub fn differs_much_from(&self, old: &Self) -> bool {
-        const MUCH: usize = 64 << 10;
-        self.replay_cost.abs_diff(old.replay_cost) > MUCH
-            || self.graph.weight().abs_diff(old.graph.weight()) > MUCH
+    /// Makes the summary's figures those of the graph.
+    pub(super) fn measure_graph(&mut self) {
+        let Self { summary, graph } = self;
+        (summary.vertices, summary.edges) = (graph.vertex_count(), graph.edge_count());
+        (summary.graph_weight, summary.graph_bytes) = (graph.weight(), graph.bytes());
     }
 
     /// Brings the rest of the state up to a transaction that the graph has already. Its events are
     /// added to `events`, if that is given.
     pub fn note(&mut self, transaction: &LoggedTransaction, mut events: Option<&mut Events>) {
+        self.measure_graph();
         let summary = &mut self.summary;
         for step in &transaction.steps {
-            self.replay_cost += step.mutation.weight();
+            summary.logged += step.mutation.weight();
             match step.mutation {
-                Mutation::Trim => self.replay_cost += self.graph.weight(),
+                Mutation::Trim => summary.logged += self.graph.weight(),
                 Mutation::HostSequence { number, digest } => {
                     summary.host_sequence = Some((number, digest));
                 }
@@ -74,7 +87,9 @@ impl State {
             }
         }
         summary.time = transaction.time;
-        (summary.vertices, summary.edges) = (self.graph.vertex_count(), self.graph.edge_count());
+        if transaction.after > summary.head.seq {
+            summary.last_skip = Some(Skip { from: summary.head.seq, to: transaction.after });
+        }
         for entry in transaction.entries() {
             summary.head.seq = entry.seq;
             if GraphTopic::voids_ids(&entry.event) {

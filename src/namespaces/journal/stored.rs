@@ -93,7 +93,8 @@ pub enum Reason {
     DelegateWrite,
 }
 
-/// The header of a snapshot or a checkpoint.
+/// The header of a snapshot or a checkpoint. From format 2 on, [`Totals`] follow it, and each log
+/// has both as the summary of its head.
 #[derive(Serialize, Deserialize)]
 pub struct Header<'a> {
     pub seq: u64,
@@ -109,6 +110,16 @@ pub struct Header<'a> {
     pub edges: usize,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub graph_weight: usize,
+    pub graph_bytes: usize,
+    pub logged: usize,
+    /// The seqs before and after the latest range that was skipped.
+    pub last_skip: Option<(u64, u64)>,
+}
+
+/// The body of one row of history is a list of these.
 #[derive(Serialize, Deserialize)]
 pub struct NumberedEvent<'a> {
     pub seq: u64,
@@ -153,6 +164,16 @@ pub enum Source {
 pub struct OperatorSettings {
     pub audit_lane: Option<AuditLane>,
     pub feed: Feed,
+    #[serde(default)]
+    pub quota: Quota,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    pub graph_mib: Option<u32>,
+    pub disk_mib: Option<u32>,
+    pub writes_per_second: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]

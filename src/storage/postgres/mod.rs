@@ -23,8 +23,12 @@ use super::database::{Cell, Dialect, Purpose, Transaction};
 use super::schema;
 use super::{Database, Result, Row, Statement, StorageError, health, statement};
 
-const DIALECT: Dialect =
-    Dialect { key: "BIGINT PRIMARY KEY", bytes: "BYTEA", merges_unions: false };
+const DIALECT: Dialect = Dialect {
+    key: "BIGINT PRIMARY KEY",
+    bytes: "BYTEA",
+    merges_unions: false,
+    commits_of_one_tenant: 2,
+};
 
 const TABLES_ID: &str = "SELECT 'logs'::regclass::oid::text";
 /// A dump that is restored in place makes new tables, and leaves connections open. This then fails

@@ -16,8 +16,12 @@ const NEW_DATABASE: &str = "new.db";
 const UNFINISHED_BACKUP: &str = "unfinished.db";
 const LOCK: &str = "lock";
 
-pub const DIALECT: Dialect =
-    Dialect { key: "INTEGER PRIMARY KEY", bytes: "BLOB", merges_unions: true };
+pub const DIALECT: Dialect = Dialect {
+    key: "INTEGER PRIMARY KEY",
+    bytes: "BLOB",
+    merges_unions: true,
+    commits_of_one_tenant: 512,
+};
 /// Up to this size every page is checked at the start. In a larger database, a start checks what
 /// it reads, and other damage shows when it is read.
 const FULLY_CHECKED_BYTES: u64 = 64 << 20;

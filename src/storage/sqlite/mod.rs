@@ -11,17 +11,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use directory::{backup, check_exists};
 use parking_lot::Mutex;
-use reserve::Reserve;
+use reserve::{DiskSize, Reserve};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::Semaphore;
 use writer::Writer;
 
-use super::database::{Cell, Dialect};
+use super::database::{Cell, Dialect, Space};
 use super::{Database, Result, Row, Statement, StorageError};
-use crate::offload::offload;
+use crate::threads::outcome;
 
-const READERS: usize = 4;
+const READERS: usize = 8;
 
 pub struct Sqlite {
     writer: Writer,
@@ -29,6 +29,8 @@ pub struct Sqlite {
     turns_to_read: Arc<Semaphore>,
     /// Keeps a second server out of the directory.
     lock: Mutex<Option<File>>,
+    /// For a database in memory, how large it may grow.
+    memory_limit: Option<u64>,
 }
 
 enum Readers {
@@ -47,12 +49,14 @@ impl Sqlite {
         Self::new(Arc::new(Mutex::new(connection)), readers, Some(lock), reserve)
     }
 
-    pub fn in_memory() -> Result<Self> {
+    pub fn in_memory(limit_bytes: usize) -> Result<Self> {
         let mut connection = Connection::open_in_memory()?;
         connection.pragma_update(None, "temp_store", "MEMORY")?;
         directory::create_tables(&mut connection)?;
         let connection = Arc::new(Mutex::new(connection));
-        Self::new(connection.clone(), Readers::Shared(connection), None, Reserve::default())
+        let readers = Readers::Shared(connection.clone());
+        let sqlite = Self::new(connection, readers, None, Reserve::default())?;
+        Ok(Self { memory_limit: Some(limit_bytes as u64), ..sqlite })
     }
 
     fn new(
@@ -66,6 +70,7 @@ impl Sqlite {
             readers: Arc::new(readers),
             turns_to_read: Arc::new(Semaphore::new(READERS)),
             lock: Mutex::new(lock),
+            memory_limit: None,
         })
     }
 }
@@ -80,11 +85,20 @@ impl Database for Sqlite {
         false
     }
 
+    fn space(&self) -> Option<Space> {
+        if let Some(total) = self.memory_limit {
+            let available = total.saturating_sub(self.writer.bytes_in_memory());
+            return Some(Space { total, available, is_memory: true });
+        }
+        let DiskSize { total, available } = reserve::disk_size(self.lock.lock().as_ref()?);
+        (total > 0).then_some(Space { total, available, is_memory: false })
+    }
+
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
         let turn =
             self.turns_to_read.clone().acquire_owned().await.map_err(|_| StorageError::closed())?;
         let readers = self.readers.clone();
-        offload(move || {
+        outcome(tokio::task::spawn_blocking(move || {
             let _turn = turn;
             match &*readers {
                 Readers::Shared(connection) => read(&mut connection.lock(), &statements),
@@ -96,7 +110,7 @@ impl Database for Sqlite {
                     rows
                 }
             }
-        })
+        }))
         .await
     }
 

@@ -60,9 +60,14 @@ impl Reserve {
 }
 
 #[derive(Default)]
-struct DiskSize {
-    total: u64,
-    available: u64,
+pub struct DiskSize {
+    pub total: u64,
+    pub available: u64,
+}
+
+/// Of the disk that the file is on. It is all zeros if the system doesn't tell.
+pub fn disk_size(file: &File) -> DiskSize {
+    disk::size(file)
 }
 
 #[cfg(unix)]

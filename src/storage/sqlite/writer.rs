@@ -1,5 +1,6 @@
 //! Group commit: all that arrives during one fsync shares the next.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -9,9 +10,9 @@ use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::reserve::Reserve;
-use crate::offload::offload;
 use crate::storage::database::Purpose;
 use crate::storage::{Result, Statement, StorageError};
+use crate::threads::outcome;
 
 /// A group is closed at this size, so that the first in it doesn't wait long.
 const GROUP_BYTES: usize = 1 << 20;
@@ -19,7 +20,12 @@ const GROUP_BYTES: usize = 1 << 20;
 const SPARE_PAGES: i64 = 1024;
 const IDLE: Duration = Duration::from_secs(1);
 
-pub struct Writer(Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>);
+pub struct Writer {
+    /// It is taken when the writer stops.
+    thread: Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>,
+    /// The size of a database in memory, as of the last commit.
+    bytes_in_memory: Arc<AtomicU64>,
+}
 
 struct Job {
     statements: Vec<Statement>,
@@ -30,27 +36,39 @@ impl Writer {
     pub fn start(connection: Arc<Mutex<Connection>>, reserve: Reserve) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
-        let thread = thread.spawn(move || run(&connection, reserve, &queue))?;
-        Ok(Self(Mutex::new(Some((jobs, thread)))))
+        let bytes_in_memory = Arc::<AtomicU64>::default();
+        let size = bytes_in_memory.clone();
+        let thread = thread.spawn(move || run(&connection, reserve, &queue, &size))?;
+        Ok(Self { thread: Mutex::new(Some((jobs, thread))), bytes_in_memory })
+    }
+
+    pub fn bytes_in_memory(&self) -> u64 {
+        self.bytes_in_memory.load(Ordering::Relaxed)
     }
 
     pub async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
-        let (done, outcome) = oneshot::channel();
-        if let Some((jobs, _)) = &*self.0.lock() {
+        let (done, answer) = oneshot::channel();
+        if let Some((jobs, _)) = &*self.thread.lock() {
             let _ = jobs.send(Job { statements, done });
         } else {
             drop(done);
         }
-        outcome.await.map_err(|_| StorageError::closed())?
+        answer.await.map_err(|_| StorageError::closed())?
     }
 
     pub async fn stop(&self) {
-        let thread = self.0.lock().take().map(|(_, thread)| thread);
-        offload(|| thread.map(JoinHandle::join)).await;
+        let thread = self.thread.lock().take().map(|(_, thread)| thread);
+        outcome(tokio::task::spawn_blocking(|| thread.map(JoinHandle::join))).await;
     }
 }
 
-fn run(connection: &Mutex<Connection>, mut reserve: Reserve, queue: &mpsc::Receiver<Job>) {
+fn run(
+    connection: &Mutex<Connection>,
+    mut reserve: Reserve,
+    queue: &mpsc::Receiver<Job>,
+    bytes_in_memory: &AtomicU64,
+) {
+    let is_in_memory = connection.lock().path().is_none_or(str::is_empty);
     while let Some(first) = next_job(connection, queue) {
         let size = |job: &Job| job.statements.iter().map(Statement::bytes).sum::<usize>();
         let (mut bytes, mut group) = (size(&first), vec![first]);
@@ -69,6 +87,9 @@ fn run(connection: &Mutex<Connection>, mut reserve: Reserve, queue: &mpsc::Recei
             // One job that doesn't fit must not fail the others.
             Err(_) => group.chunks(1).map(|job| Ok(write(job)?[0])).collect(),
         };
+        if is_in_memory && let Ok(bytes) = database_bytes(&connection) {
+            bytes_in_memory.store(bytes, Ordering::Relaxed);
+        }
         for (job, outcome) in group.into_iter().zip(outcomes) {
             let _ = job.done.send(outcome);
         }
@@ -118,14 +139,18 @@ fn write_within_reserve(
 /// Gives every free page, and the write-ahead log, back to the system.
 fn shrink_files(connection: &Connection, reserve: &Reserve) -> Result<()> {
     let _ = connection.pragma(None, "incremental_vacuum", 0, |_| Ok(()));
-    let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-    let needed: i64 = connection.query_row(size, [], |row| row.get(0))?;
+    let needed = database_bytes(connection)?;
     let present = std::fs::metadata(connection.path().unwrap_or_default())?.len();
     // A checkpoint that doesn't fit would use up the reserve, and free nothing.
-    if needed as u64 <= present + reserve.available_bytes() {
+    if needed <= present + reserve.available_bytes() {
         connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?;
     }
     Ok(())
+}
+
+fn database_bytes(connection: &Connection) -> Result<u64> {
+    let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    Ok(connection.prepare_cached(size)?.query_row([], |row| row.get::<_, i64>(0))? as u64)
 }
 
 fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<u64>> {

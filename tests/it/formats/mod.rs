@@ -27,11 +27,37 @@ fn contents(server: &Server) -> Value {
 
 #[test]
 fn format_1_opens_whole_and_takes_writes() {
+    check_sample(serve_file(include_bytes!("v1.db")), include_str!("v1.json"));
+}
+
+#[test]
+fn format_2_opens_whole_and_takes_writes() {
+    check_sample(serve_file(include_bytes!("v2.db")), include_str!("v2.json"));
+}
+
+/// `v1.sql` is a dump of the cluster that version 0.1.0 made from `v1.db`.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn format_1_opens_whole_in_postgres() {
+    let postgres = services::Postgres::start();
+    let database = services::new_database(&postgres.url());
+    services::sql(&database, include_str!("v1.sql"));
+    let node = Server::prepare_single(SETTINGS).env(POSTGRES_URL, &database).started();
+    check_sample(node, include_str!("v1.json"));
+}
+
+fn serve_file(database: &[u8]) -> Server {
     let server = Server::prepare_single(SETTINGS);
     std::fs::create_dir(server.path("data")).unwrap();
-    std::fs::write(server.path("data/graphfeed.db"), include_bytes!("v1.db")).unwrap();
-    let server = server.started();
-    let expected: Value = serde_json::from_str(include_str!("v1.json")).unwrap();
+    std::fs::write(server.path("data/graphfeed.db"), database).unwrap();
+    server.started()
+}
+
+fn check_sample(mut server: Server, expected: &str) {
+    let expected: Value = serde_json::from_str(expected).unwrap();
+    assert_eq!(contents(&server), expected["contents"]);
+    // Loading the graphs has moved their old events into the current format.
+    server.crash_and_resume();
     assert_eq!(contents(&server), expected["contents"]);
 
     assert!(server.resume_from(expected["cursor"].as_str().unwrap()).until_marker().is_empty());
@@ -86,7 +112,10 @@ fn write_sample() {
         .expect(200);
     server.create_ns("gone", json!({})).delete("").expect(204);
     // Its log is replaced by a snapshot, with a tail behind it.
-    let compacted = server.create_ns("compacted", json!({ "feed": { "historyEvents": 0 } }));
+    let compacted = server.create_ns(
+        "compacted",
+        json!({ "feed": { "historyEvents": 3 }, "quota": { "diskMiB": 9 } }),
+    );
     compacted.act("/trim");
     compacted.put("/vertex", json!({ "properties": { "large": "x".repeat(300_000) } })).expect(201);
     compacted.delete("/graphelement/0/large").expect(204);

@@ -92,7 +92,7 @@ fn a_large_audited_write_needs_no_connection_that_waiting_prunes_could_hold() {
     };
     // Each of these rewrites the whole graph, so snapshots follow closely, and prunes a minute later.
     (0..120).for_each(|round| batch(600, &|_| format!("{round:0400}")));
-    let floor = || services::sql(&node.environment[0].1, "SELECT MAX(floor) FROM logs");
+    let floor = || services::sql(&node.environment[0].1, "SELECT MAX(history_floor) FROM logs");
     let start = std::time::Instant::now();
     wait_until("half the delay is over", || start.elapsed() > PATIENCE / 2);
     wait_until("the prunes begin", || floor() != "0");

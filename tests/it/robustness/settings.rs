@@ -38,7 +38,7 @@ impl Settings {
         let uuids = |step| Vec::from_iter((0..self.lanes).step_by(step).map(|n| n.to_string()));
         format!(
             "[ChangeFeed]\nEnabled = {is_enabled}\nHistoryEvents = {}\nBufferSize = 48\n\
-             SubscriberQueueSize = 8\nKeepAliveSeconds = 1\n\
+             SubscriberQueueSize = 8\nKeepAliveSeconds = 1\n[Limits]\nIdleSeconds = 0\n\
              [Security]\nApiKey = {ADMIN_KEY:?}\nJwtSecret = {SECRET:?}\n{}\
              [Audit]\nLiveEnabled = {is_enabled}\nPingSeconds = 1\n{}\
              [[Audit.Profiles]]\nName = \"even\"\nRead = {:?}\n\

@@ -1,0 +1,42 @@
+//! Frees large values on threads of their own, since a large graph takes a good part of a second.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
+
+use tokio::runtime::Runtime;
+
+use crate::threads::pool;
+
+pub fn drop_elsewhere(value: impl Send + 'static) {
+    static FREEING: LazyLock<Runtime> = LazyLock::new(|| pool("freeing", 1));
+    FREEING.spawn_blocking(move || drop(value));
+}
+
+/// Holds a value that [`drop_elsewhere`] frees, wherever its owner ends.
+pub struct DroppedElsewhere<T: Send + 'static>(Option<T>);
+
+impl<T: Send + 'static> DroppedElsewhere<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T: Send + 'static> Deref for DroppedElsewhere<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is only taken on drop")
+    }
+}
+
+impl<T: Send + 'static> DerefMut for DroppedElsewhere<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("it is only taken on drop")
+    }
+}
+
+impl<T: Send + 'static> Drop for DroppedElsewhere<T> {
+    fn drop(&mut self) {
+        drop_elsewhere(self.0.take());
+    }
+}

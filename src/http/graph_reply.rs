@@ -1,0 +1,81 @@
+//! Sends an answer about a graph at the pace of its reader.
+
+use std::sync::Arc;
+
+use actix_web::HttpResponse;
+use actix_web::http::{StatusCode, header};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+
+use super::call::Call;
+use super::transport::reply::{self, Reply};
+use crate::graph::Graph;
+use crate::graph::render::Answer;
+use crate::offload::offload;
+use crate::problem::{Problem, Result};
+use crate::tenants::{Charge, Pinned};
+
+/// One piece of the answer, and the connection's copy of the one before.
+const PIECES_BYTES: usize = 384 << 10;
+/// An answer may always hold this much for the edges of the vertex that it is writing.
+const USUAL_HELD_BYTES: usize = 1 << 20;
+
+/// The pieces of an answer that are yet to be sent.
+struct Pieces {
+    answer: Arc<Pinned<Answer>>,
+    charge: Charge,
+    is_finished: bool,
+}
+
+/// Answers with what `answer_of` makes of the namespace's graph. A small answer is made in place. A
+/// large one is made on other threads, each piece when the client has taken the one before.
+pub async fn send(
+    call: &mut Call,
+    media_type: &'static str,
+    answer_of: impl FnOnce(Graph) -> Result<Answer>,
+) -> Reply {
+    let namespace = call.read_graph_namespace().await?;
+    let found = namespace.graph().await?;
+    call.cursor = Some(found.cursor);
+    let mut answer = answer_of(found.graph)?;
+    if answer.is_brief() {
+        let first = answer.next().unwrap_or_default();
+        let whole = answer.fold(first, |whole, piece| [whole, piece].concat().into());
+        return reply::bytes(StatusCode::OK, media_type, whole);
+    }
+    let mut charge = call.ticket.new_charge();
+    charge.grow(PIECES_BYTES)?;
+    let answer = Arc::new(namespace.journal.tenant().pin(found.version, answer)?);
+    let mut pieces = Pieces { answer, charge, is_finished: false };
+    // While nothing has been sent, a refusal can still have its status.
+    let first = pieces.next().await?.unwrap_or_default();
+    if pieces.is_finished {
+        return reply::bytes(StatusCode::OK, media_type, first);
+    }
+    let rest = stream::try_unfold(pieces, async |mut pieces| {
+        Result::<_>::Ok(pieces.next().await?.map(|piece| (piece, pieces)))
+    });
+    let mut response = HttpResponse::Ok();
+    response.insert_header((header::CONTENT_TYPE, media_type));
+    Ok(reply::for_version(&call.request, response.streaming(stream::iter([Ok(first)]).chain(rest))))
+}
+
+impl Pieces {
+    /// An error breaks the connection off, so the client can't take what it got for the whole.
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        if self.is_finished {
+            return Ok(None);
+        }
+        let answer = self.answer.clone();
+        let next = |answer: &mut Answer| (answer.next(), answer.held_bytes(), answer.is_finished());
+        let made = offload(move || answer.with(next)).await;
+        let revoked = || Problem::busy("The server needed the memory that this slow read held.");
+        let (piece, held_bytes, is_finished) = made.ok_or_else(revoked)?;
+        self.is_finished = is_finished;
+        match (PIECES_BYTES + held_bytes).saturating_sub(self.charge.bytes()) {
+            ..=USUAL_HELD_BYTES => self.charge.set(PIECES_BYTES + held_bytes),
+            more => self.charge.grow(more)?,
+        }
+        Ok(piece)
+    }
+}

@@ -1,0 +1,53 @@
+//! Decides which namespaces leave memory. One that has left comes back on its next use.
+
+use std::time::{Duration, Instant};
+
+use super::Registry;
+
+/// A namespace that was used within this time stays, however short memory is. So a tenant that
+/// grows can't make another one load its graph again for each request.
+const IN_USE: Duration = Duration::from_secs(1);
+
+/// Frees the graphs and the buffers that haven't been used for `idle`, and measures the other buffers.
+pub fn unload_idle(registry: &Registry, idle: Duration) {
+    let now = Instant::now();
+    for namespace in registry.all() {
+        let mut published = namespace.published();
+        if published.is_active()
+            && let Some(_turn) = namespace.journal.turn_to_unload()
+        {
+            if now.duration_since(published.graph_used) >= idle {
+                published.unload_graph();
+            }
+            if now.duration_since(published.feed_used) >= idle {
+                published.unload_feed();
+            }
+        }
+        published.measure_feed();
+    }
+}
+
+/// Frees about `wanted` bytes if it can: first the namespaces that have been unused for longest, and
+/// then the old versions that slow readers keep alive.
+pub fn reclaim_memory(registry: &Registry, wanted: usize) {
+    let all = registry.all();
+    let mut unused = Vec::from_iter(all.iter().filter_map(|namespace| {
+        let published = namespace.published();
+        let used = published.graph_used.max(published.feed_used);
+        (published.is_active() && used.elapsed() > IN_USE).then_some((used, namespace))
+    }));
+    unused.sort_unstable_by_key(|(used, _)| *used);
+    let unloads = unused.into_iter().filter_map(|(_, namespace)| {
+        let _turn = namespace.journal.turn_to_unload()?;
+        let mut published = namespace.published();
+        Some(published.unload_graph() + published.unload_feed())
+    });
+    let revocations = all.iter().map(|namespace| namespace.journal.tenant().revoke_old_versions());
+    let mut freed = 0;
+    for bytes in unloads.chain(revocations) {
+        freed += bytes;
+        if freed >= wanted {
+            break;
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What the whole server has, and how much of it all tenants together hold.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{MIB, machine};
+use crate::config::Limits;
+
+/// A tenant's share of memory in flight on a large server. It fits three of the largest bodies.
+const LARGEST_SHARE: usize = 384 * MIB;
+/// After a search for memory that found too little, the next one waits this long.
+const RECLAIM_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Capacity {
+    memory_limit: AtomicUsize,
+    connection_limit: AtomicUsize,
+    /// Memory that outlasts requests: graphs, buffered events, and old versions of graphs.
+    pub(super) kept: AtomicUsize,
+    /// Memory that requests hold.
+    pub(super) in_flight: AtomicUsize,
+    /// Requests and streams that are being served.
+    pub(super) connections: AtomicUsize,
+    reclaim: OnceLock<Box<dyn Fn(usize) + Send + Sync>>,
+    /// When a search for memory last found too little. It is locked during a search.
+    last_shortfall: Mutex<Option<Instant>>,
+}
+
+impl Capacity {
+    pub fn configure(&self, limits: &Limits) {
+        let memory = match limits.memory_mib {
+            0 => machine::memory_bytes() / 4 * 3,
+            mib => mib as usize * MIB,
+        };
+        self.memory_limit.store(memory, Relaxed);
+        self.connection_limit.store(machine::connection_limit(memory), Relaxed);
+    }
+
+    /// `reclaim` is called when memory is short, with the number of bytes to free if it can.
+    pub fn on_shortage(&self, reclaim: impl Fn(usize) + Send + Sync + 'static) {
+        let _ = self.reclaim.set(Box::new(reclaim));
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.memory_limit.load(Relaxed)
+    }
+
+    pub fn connection_limit(&self) -> usize {
+        self.connection_limit.load(Relaxed)
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.kept.load(Relaxed) + self.in_flight.load(Relaxed)
+    }
+
+    /// The most memory in flight that one tenant gets.
+    pub fn share(&self) -> usize {
+        LARGEST_SHARE.min(self.memory_limit() / 6)
+    }
+
+    /// The part of a share that is meant for a feed's events, and again for old versions of a graph.
+    pub fn allowance(&self) -> usize {
+        self.share() / 4
+    }
+
+    /// Whether this much more can be kept, if need be by making unused namespaces leave memory. An
+    /// eighth of the memory always stays for requests. The caller must hold no namespace's lock.
+    pub fn make_room_to_keep(&self, bytes: usize) -> bool {
+        let limit = self.memory_limit();
+        let fits = || self.used_bytes() + bytes <= limit / 8 * 7;
+        if fits() {
+            return true;
+        }
+        let mut last_shortfall = self.last_shortfall.lock();
+        let is_futile = last_shortfall.is_some_and(|time| time.elapsed() < RECLAIM_PAUSE);
+        if let Some(reclaim) = self.reclaim.get().filter(|_| !is_futile && !fits()) {
+            // It frees more than is needed now, so that the next write needn't search again.
+            reclaim((self.used_bytes() + bytes).saturating_sub(limit / 4 * 3));
+            *last_shortfall = (!fits()).then(Instant::now);
+        }
+        fits()
+    }
+
+    /// Whether requests may hold this much more. The last sixteenth of the memory is only for tenants
+    /// that hold little, so that those are served however busy the others are.
+    pub(super) fn make_room_in_flight(&self, bytes: usize, holds_little: bool) -> bool {
+        let limit = self.memory_limit();
+        let spared = if holds_little { 0 } else { limit / 16 };
+        let fits = || {
+            // A stored graph may be larger than today's limit, and must still be readable.
+            let kept = self.kept.load(Relaxed).min(limit / 8 * 7);
+            kept + self.in_flight.load(Relaxed) + bytes + spared <= limit
+        };
+        fits() || self.make_room_to_keep(bytes) || fits()
+    }
+}

@@ -1,0 +1,81 @@
+//! Memory in flight: what the server holds for one request, from its body to its answer.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{MIB, Tenant};
+use crate::problem::{Problem, Result};
+
+/// A tenant that holds less than this is served even when others have filled the server.
+const LITTLE: usize = MIB;
+
+/// Decides the status of a refusal. Consumers of feeds take any 4xx as final, so a read gets a 503.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+/// Bytes that count towards a tenant's share until this is dropped.
+pub struct Charge {
+    tenant: Arc<Tenant>,
+    intent: Intent,
+    bytes: usize,
+}
+
+impl Intent {
+    pub(super) fn refusal(self, detail: String) -> Problem {
+        match self {
+            Self::Read => Problem::busy(detail),
+            Self::Write => Problem::too_many_requests(detail),
+        }
+    }
+}
+
+impl Charge {
+    pub fn new(tenant: Arc<Tenant>, intent: Intent) -> Self {
+        Self { tenant, intent, bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether [`Charge::grow`] would succeed now.
+    pub fn check(&self, more: usize) -> Result<()> {
+        let (held, share) = (self.tenant.in_flight.load(Relaxed), self.tenant.share_for_requests());
+        // On a small server one request may be larger than the share. It can then run nearly alone.
+        let is_nearly_alone = held - self.bytes <= share / 4;
+        if held + more > share && !is_nearly_alone {
+            return Err(self.intent.refusal(format!(
+                "This tenant's requests, queued writes and unread answers fill its share of {} MiB \
+                 of memory. Try again when some have finished.",
+                self.tenant.server.share() / MIB
+            )));
+        }
+        let has_room = self.tenant.server.make_room_in_flight(more, held + more < LITTLE);
+        has_room.then_some(()).ok_or_else(|| self.tenant.server_is_full())
+    }
+
+    /// Refuses if the tenant's share, or the server, has no room for that many more bytes.
+    pub fn grow(&mut self, more: usize) -> Result<()> {
+        self.check(more).map(|()| self.set(self.bytes + more))
+    }
+
+    /// For memory that can't be refused any more. It can make the tenant's next requests be refused.
+    pub fn set(&mut self, bytes: usize) {
+        let old = std::mem::replace(&mut self.bytes, bytes);
+        if old != bytes {
+            for sum in [&self.tenant.in_flight, &self.tenant.server.in_flight] {
+                // The sums wrap around, so adding this also subtracts.
+                sum.fetch_add(bytes.wrapping_sub(old), Relaxed);
+            }
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
