@@ -35,7 +35,7 @@ impl Upkeep {
         loop {
             let idle = Duration::from_secs(self.settings.borrow().limits.idle_seconds.into());
             tokio::time::sleep(idle.clamp(SHORTEST_PERIOD, PERIOD)).await;
-            catalog::unload_idle(&self.catalog.registry, idle);
+            catalog::unload_idle(&self.catalog.registry, idle, self.capacity.buffers_limit());
             common.note_events(self.audit.feed().held_bytes() + self.store.bytes_in_memory());
             self.credentials.forget_unused();
         }

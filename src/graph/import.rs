@@ -24,10 +24,12 @@ const WANTED_FORMAT: &str = "this looks like a JSON document, but the format is 
     /bulk/export writes such a file";
 
 /// A checked file. An edge's ends are indexes into `vertices`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Import {
     vertices: Vec<Arc<Element>>,
-    edges: Vec<Element>,
+    edges: Vec<Arc<Element>>,
+    /// The memory that the elements will take in a graph.
+    bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -66,8 +68,6 @@ struct Reader {
     /// The meta line's number and content.
     meta: Option<(usize, Line)>,
     has_plain_values: bool,
-    /// The memory that the elements so far will take in a graph.
-    bytes: usize,
     /// The file's ids, and for a vertex its index.
     ids: HashMap<i64, Option<i32>>,
     /// For each edge: its line, and the file's ids of its ends, which may be defined later.
@@ -90,7 +90,7 @@ impl ImportReader {
 
     /// Roughly the memory that what has been read takes, and will take in a graph.
     pub fn bytes(&self) -> usize {
-        self.elements.bytes + self.lines.held_bytes()
+        self.elements.import.bytes + self.lines.held_bytes()
     }
 
     pub fn finish(mut self) -> Result<Import> {
@@ -134,22 +134,35 @@ impl Import {
         self.edges.len()
     }
 
-    pub fn add_to(&self, transaction: &mut Transaction) -> Result<()> {
+    /// A run with an unlimited budget, which is never repeated, uses the elements up. That saves a
+    /// second copy of every edge.
+    pub fn add_to(&mut self, transaction: &mut Transaction) -> Result<()> {
+        let count = self.vertices.len() + self.edges.len();
+        transaction.charge(count * 8)?;
+        let Self { vertices, edges, .. } =
+            if transaction.budget.is_unlimited() { std::mem::take(self) } else { self.clone() };
+        transaction.steps.reserve_exact(count + 1);
         let create_all = |transaction: &mut Transaction| {
             let first = transaction.next_id()?.0;
-            self.vertices.iter().try_for_each(|new| transaction.create(new.clone()).map(drop))?;
-            self.edges.iter().try_for_each(|edge| {
+            vertices.into_iter().try_for_each(|new| transaction.create(new).map(drop))?;
+            edges.into_iter().try_for_each(|mut edge| {
                 let ends = edge.ends.as_ref().expect("an edge has ends");
                 let [source, target] = [ends.source, ends.target].map(|at| ElementId(first + at.0));
-                transaction.create_checked(Arc::new(edge.with_ends(source, target))).map(drop)
+                set_ends(&mut edge, source, target);
+                transaction.create_checked(edge).map(drop)
             })
         };
-        if self.vertices.len() + self.edges.len() > MOST_ANNOUNCED {
+        if count > MOST_ANNOUNCED {
             transaction.coarse(Reason::Load, create_all)
         } else {
             create_all(transaction)
         }
     }
+}
+
+fn set_ends(edge: &mut Arc<Element>, source: ElementId, target: ElementId) {
+    let ends = Arc::make_mut(edge).ends.as_mut().expect("an edge has ends");
+    (ends.source, ends.target) = (source, target);
 }
 
 impl Reader {
@@ -179,7 +192,7 @@ impl Reader {
             return Err(format!("the id {id} is used by an earlier line too"));
         }
         if index.is_some() {
-            self.bytes += element.bytes();
+            self.import.bytes += element.bytes();
             self.import.vertices.push(Arc::new(element));
             return Ok(());
         }
@@ -187,9 +200,9 @@ impl Reader {
         let source = line.source.ok_or("missing field `source`")?;
         let target = line.target.ok_or("missing field `target`")?;
         element.ends = Some(Ends { edge_type, source: ElementId(0), target: ElementId(0) });
-        self.bytes += element.bytes();
+        self.import.bytes += element.bytes();
         self.unresolved.push((number, [source, target]));
-        self.import.edges.push(element);
+        self.import.edges.push(Arc::new(element));
         Ok(())
     }
 
@@ -233,8 +246,7 @@ impl Reader {
                 let index = self.ids.get(&id).copied().flatten();
                 index.map(ElementId).ok_or_else(|| (number, format!("the file has no vertex {id}")))
             });
-            let ends = edge.ends.as_mut().expect("an edge has ends");
-            (ends.source, ends.target) = (source?, target?);
+            set_ends(edge, source?, target?);
         }
         Ok(self.import)
     }
@@ -305,25 +317,26 @@ mod tests {
 {"type":"vertex","id":7,"properties":{"n":{"type":"System.Int32","value":"4"},"o":[{"a":null}]}}"#;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(ProptestConfig::default().cases.max(5000)))]
-        #[test]
-        fn a_mangled_file_is_imported_whole_or_refused_by_line(
-            edits in prop::collection::vec((0..FILE.len(), 0..4usize, "[ -~\n]{0,3}"), 0..4),
-        ) {
-            let mut file = FILE.as_bytes().to_vec();
-            for (at, length, text) in edits {
-                file.splice(at.min(file.len())..(at + length).min(file.len()), text.bytes());
-            }
-            let mut reader = ImportReader::default();
-            match reader.feed(&file).and_then(|()| reader.finish()) {
-                Err(problem) => prop_assert!(problem.detail.starts_with("line "), "{}", problem),
-                Ok(import) => {
-                    let mut transaction = Transaction::new(Graph::default(), Budget::UNLIMITED);
-                    import.add_to(&mut transaction).unwrap();
-                    prop_assert_eq!(transaction.graph.vertex_count(), import.vertex_count());
-                    prop_assert_eq!(transaction.graph.edge_count(), import.edge_count());
+            #![proptest_config(ProptestConfig::with_cases(ProptestConfig::default().cases.max(5000)))]
+            #[test]
+            fn a_mangled_file_is_imported_whole_or_refused_by_line(
+                edits in prop::collection::vec((0..FILE.len(), 0..4usize, "[ -~\n]{0,3}"), 0..4),
+            ) {
+                let mut file = FILE.as_bytes().to_vec();
+                for (at, length, text) in edits {
+                    file.splice(at.min(file.len())..(at + length).min(file.len()), text.bytes());
+                }
+                let mut reader = ImportReader::default();
+                match reader.feed(&file).and_then(|()| reader.finish()) {
+                    Err(problem) => prop_assert!(problem.detail.starts_with("line "), "{}", problem),
+                    Ok(mut import) => {
+    let (vertices, edges) = (import.vertex_count(), import.edge_count());
+                        let mut transaction = Transaction::new(Graph::default(), Budget::UNLIMITED);
+                        import.add_to(&mut transaction).unwrap();
+                        prop_assert_eq!(transaction.graph.vertex_count(), vertices);
+                        prop_assert_eq!(transaction.graph.edge_count(), edges);
+                    }
                 }
             }
         }
-    }
 }

@@ -22,6 +22,10 @@ impl Budget {
     /// About a millisecond.
     pub const BRIEF: Self = Self(Some(64 << 10));
 
+    pub fn is_unlimited(self) -> bool {
+        self.0.is_some_and(|left| left > usize::MAX / 2)
+    }
+
     pub fn is_spent(self) -> bool {
         self.0.is_none()
     }
@@ -123,6 +127,7 @@ impl Transaction {
     fn replace(&mut self, reason: Reason, new: &Graph) -> Result<()> {
         self.charge(self.graph.weight() + new.weight())?;
         let mutations = [Mutation::Clear].into_iter().chain(new.clone().into_mutations());
+        self.steps.reserve_exact(new.elements.len() + 3);
         self.steps.extend(mutations.map(Step::silent));
         self.graph.replace_with(new.clone());
         self.announce(Change::Resync(reason))

@@ -97,7 +97,7 @@ impl Call {
     /// Runs one transaction on the graph.
     pub async fn write<T: Send + 'static>(
         &mut self,
-        work: impl Fn(&mut Transaction) -> Result<T> + Send + 'static,
+        mut work: impl FnMut(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let written = self.commit(Source::Graph, move |transaction, _| work(transaction)).await?;
         self.conclude(written)
@@ -106,7 +106,7 @@ impl Call {
     pub async fn commit<T: Send + 'static>(
         &mut self,
         source: Source,
-        work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
+        work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
     ) -> Result<Written<T>> {
         self.app.writer.write(&self.namespace_with(source).await?, self.terms(), work).await
     }

@@ -109,5 +109,6 @@ fn write_page(page: &Page<GraphTopic>, mut cursor: Cursor) -> (Cursor, Vec<u8>) 
         graph::write_json(entry, out.raw(if index == 0 { "" } else { "," }));
     }
     out.raw("],\"cursor\":\"").raw(&cursor.to_string()).raw("\"}");
-    (cursor, out.into_bytes())
+    // The tenant is charged for its length, so it mustn't hold more.
+    (cursor, out.into_bytes().into_boxed_slice().into())
 }

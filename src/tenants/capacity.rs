@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::{MIB, machine};
 use crate::config::Limits;
 
-/// A tenant's share of memory in flight on a large server. It fits three of the largest bodies.
-const LARGEST_SHARE: usize = 384 * MIB;
+/// A tenant's share of memory in flight on a large server. It fits two of the largest bodies.
+const LARGEST_SHARE: usize = 288 * MIB;
 /// After a search for memory that found too little, the next one waits this long.
 const RECLAIM_PAUSE: Duration = Duration::from_millis(100);
 
@@ -65,6 +65,17 @@ impl Capacity {
     /// The part of a share that is meant for a feed's events, and again for old versions of a graph.
     pub fn allowance(&self) -> usize {
         self.share() / 4
+    }
+
+    /// What the buffers of all feeds may take before the least active ones are freed early.
+    pub fn buffers_limit(&self) -> usize {
+        self.share().max(self.memory_limit() / 96)
+    }
+
+    /// A graph that is small may go on growing for a while after large ones have filled the server.
+    pub(super) fn has_room_for_small_graph(&self, graph_bytes: usize) -> bool {
+        let limit = self.memory_limit();
+        graph_bytes <= limit / 256 && self.kept.load(Relaxed) <= limit / 32 * 29
     }
 
     /// Whether this much more can be kept, if need be by making unused namespaces leave memory. An

@@ -89,7 +89,9 @@ impl Tenant {
         }
         // An import has reserved its memory already.
         let unreserved = (after - before).saturating_sub(self.arriving.load(Relaxed));
-        let has_room = unreserved == 0 || self.server.make_room_to_keep(unreserved);
+        let has_room = unreserved == 0
+            || self.server.make_room_to_keep(unreserved)
+            || self.server.has_room_for_small_graph(after);
         has_room.then_some(()).ok_or_else(|| self.server_is_full())
     }
 

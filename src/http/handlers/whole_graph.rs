@@ -53,7 +53,7 @@ pub async fn import(call: &mut Call) -> Reply {
     call.ticket.hold(UPLOAD_BYTES)?;
     namespace.graph().await?;
     let mut reservation = Reservation::new(namespace.journal.tenant().clone(), Arrival::Import);
-    let import = match read_import(call, &mut reservation).await {
+    let mut import = match read_import(call, &mut reservation).await {
         Ok(import) => DroppedElsewhere::new(import),
         Err(problem) => {
             drop(reservation);

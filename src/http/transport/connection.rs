@@ -41,7 +41,7 @@ struct Shared {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Idleness {
     has_been_served: bool,
-    since: Instant,
+    pub since: Instant,
 }
 
 /// Marks a connection as being served, until this is dropped.

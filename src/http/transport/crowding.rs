@@ -2,7 +2,7 @@
 //!
 //! A connection that is being served counts towards its tenant's share. An idle one is nobody's.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,6 +15,8 @@ use crate::tenants::Capacity;
 
 /// A connection can turn idle with no new one arriving, so each worker also looks this often.
 const PERIOD: Duration = Duration::from_millis(250);
+/// A connection gets this long to send a request, before it counts as idle.
+const GRACE: Duration = Duration::from_millis(25);
 
 /// The connections of one worker.
 pub struct Crowd {
@@ -22,6 +24,8 @@ pub struct Crowd {
     /// Of all workers.
     open: Arc<AtomicUsize>,
     connections: RefCell<HashMap<usize, Connection>>,
+    /// Whether the next look is due after the grace period already.
+    is_looking_again: Cell<bool>,
 }
 
 /// A connection's place in the crowd, for as long as it is open.
@@ -29,7 +33,12 @@ pub struct Member(Rc<Crowd>, usize);
 
 impl Crowd {
     pub fn start(capacity: Arc<Capacity>, open: Arc<AtomicUsize>) -> Rc<Self> {
-        let crowd = Rc::new(Self { capacity, open, connections: RefCell::default() });
+        let crowd = Rc::new(Self {
+            capacity,
+            open,
+            connections: RefCell::default(),
+            is_looking_again: false.into(),
+        });
         let watched = Rc::downgrade(&crowd);
         actix_web::rt::spawn(async move {
             while watched.upgrade().map(|crowd| crowd.thin_out()).is_some() {
@@ -46,10 +55,10 @@ impl Crowd {
         Member(self.clone(), connection.id())
     }
 
-    fn thin_out(&self) {
+    fn thin_out(self: &Rc<Self>) {
         let limit = self.capacity.connection_limit();
         let excess = self.open.load(Ordering::Relaxed).saturating_sub(limit);
-        if excess == 0 {
+        if excess == 0 || self.is_looking_again.get() {
             return;
         }
         let connections = self.connections.borrow();
@@ -58,9 +67,22 @@ impl Crowd {
         drop(connections);
         idle.sort_unstable();
         // It closes some more than it must, so that the next arrivals needn't search again.
-        for (_, id) in idle.into_iter().take(excess + limit / 64) {
+        for (idleness, id) in idle.into_iter().take(excess + limit / 64) {
+            if idleness.since.elapsed() < GRACE {
+                return self.look_again();
+            }
             self.remove(id).iter().for_each(Connection::hang_up);
         }
+    }
+
+    fn look_again(self: &Rc<Self>) {
+        self.is_looking_again.set(true);
+        let crowd = self.clone();
+        actix_web::rt::spawn(async move {
+            tokio::time::sleep(GRACE).await;
+            crowd.is_looking_again.set(false);
+            crowd.thin_out();
+        });
     }
 
     fn remove(&self, id: usize) -> Option<Connection> {

@@ -223,9 +223,11 @@ impl Published {
         bytes
     }
 
-    /// Charges the tenant for the events that its feed holds now.
-    pub(super) fn measure_feed(&self) {
-        self.journal.tenant().note_events(self.feed.as_ref().map_or(0, GraphFeed::held_bytes));
+    /// Charges the tenant for the events that its feed holds now, and returns their size.
+    pub(super) fn measure_feed(&self) -> usize {
+        let bytes = self.feed.as_ref().map_or(0, GraphFeed::held_bytes);
+        self.journal.tenant().note_events(bytes);
+        bytes
     }
 
     /// The definition must have the same name. One that isn't newer is ignored.

@@ -8,9 +8,10 @@ use super::Registry;
 /// grows can't make another one load its graph again for each request.
 const IN_USE: Duration = Duration::from_secs(1);
 
-/// Frees the graphs and the buffers that haven't been used for `idle`, and measures the other buffers.
-pub fn unload_idle(registry: &Registry, idle: Duration) {
-    let now = Instant::now();
+/// Frees the graphs and the buffers that haven't been used for `idle`. If the other buffers take more
+/// than `buffers_limit`, it also frees those that have had no event for longest.
+pub fn unload_idle(registry: &Registry, idle: Duration, buffers_limit: usize) {
+    let (now, mut buffers, mut buffered_bytes) = (Instant::now(), Vec::new(), 0);
     for namespace in registry.all() {
         let mut published = namespace.published();
         if published.is_active()
@@ -23,7 +24,17 @@ pub fn unload_idle(registry: &Registry, idle: Duration) {
                 published.unload_feed();
             }
         }
-        published.measure_feed();
+        let bytes = published.measure_feed();
+        buffered_bytes += bytes;
+        buffers.extend((bytes > 0).then(|| (published.feed_used, namespace.clone())));
+    }
+    if buffered_bytes > buffers_limit {
+        buffers.sort_unstable_by_key(|(used, _)| *used);
+        let unloads = buffers.into_iter().filter_map(|(_, namespace)| {
+            let _turn = namespace.journal.turn_to_unload()?;
+            Some(namespace.published().unload_feed())
+        });
+        free(buffered_bytes - buffers_limit / 4 * 3, unloads);
     }
 }
 
@@ -43,8 +54,13 @@ pub fn reclaim_memory(registry: &Registry, wanted: usize) {
         Some(published.unload_graph() + published.unload_feed())
     });
     let revocations = all.iter().map(|namespace| namespace.journal.tenant().revoke_old_versions());
+    free(wanted, unloads.chain(revocations));
+}
+
+/// Takes steps, each of which says how many bytes it has freed, until that is enough.
+fn free(wanted: usize, steps: impl Iterator<Item = usize>) {
     let mut freed = 0;
-    for bytes in unloads.chain(revocations) {
+    for bytes in steps {
         freed += bytes;
         if freed >= wanted {
             break;

@@ -34,7 +34,7 @@ pub trait Pending: Send {
     /// Whether nobody waits for its answer any more.
     fn is_abandoned(&self) -> bool;
 
-    /// Returns whether it succeeded. It may be run again, on the same state.
+    /// Returns whether it succeeded. If the budget has a limit, it may be run again, on the same state.
     fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool;
 
     /// Makes a write that has run fail after all.
@@ -58,7 +58,7 @@ struct Write<F, T> {
 /// A write to queue, and where its answer will come.
 pub fn pending<T: Send + 'static>(
     terms: Terms,
-    work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
+    work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
 ) -> (Box<dyn Pending>, oneshot::Receiver<Result<Written<T>>>) {
     let (answer, answered) = oneshot::channel();
     let (work, answer, _ticket) = (Some(work), Some(answer), Ticket::current());
@@ -67,7 +67,7 @@ pub fn pending<T: Send + 'static>(
 
 impl<F, T> Pending for Write<F, T>
 where
-    F: Fn(&mut Transaction, &Summary) -> Result<T> + Send,
+    F: FnMut(&mut Transaction, &Summary) -> Result<T> + Send,
     T: Send,
 {
     fn terms(&self) -> &Terms {
@@ -75,7 +75,7 @@ where
     }
 
     fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool {
-        let work = self.work.as_ref().expect("a released write isn't run");
+        let work = self.work.as_mut().expect("a released write isn't run");
         self.result.insert(work(transaction, before)).is_ok()
     }
 

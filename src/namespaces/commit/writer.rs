@@ -40,7 +40,7 @@ impl Writer {
         self: &Arc<Self>,
         namespace: &Arc<Namespace>,
         terms: Terms,
-        work: impl Fn(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
+        work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
     ) -> Result<Written<T>> {
         let (write, answered) = pending(terms, work);
         let (mut place, draining) = self.queues.push(namespace, write);

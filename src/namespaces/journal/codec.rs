@@ -6,6 +6,7 @@ use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Subject, 
 use graphfeed_actors::{Entry, Seq, Timestamp};
 use sha2::{Digest, Sha256};
 
+use super::fragments::Joiner;
 use super::state::Skip;
 use super::{LoggedTransaction, Summary, stored};
 use crate::graph::{Element, Ends, Mutation, Properties, Step};
@@ -18,8 +19,9 @@ pub fn digest_of_events(events: &[Change]) -> [u8; 32] {
     Sha256::digest(encode(&Vec::from_iter(events.iter().map(stored::Event::from)))).into()
 }
 
-pub fn decode_record(body: &[u8]) -> Result<impl Iterator<Item = LoggedTransaction>> {
-    Ok(decode::<stored::Record>(body)?.parts.into_iter().map(LoggedTransaction::from))
+/// The joiner must be the one that has read the record before this one.
+pub fn decode_record(body: &[u8], joiner: &mut Joiner) -> Result<Vec<LoggedTransaction>> {
+    decode::<stored::Record>(body)?.parts.into_iter().map(|part| read_part(part, joiner)).collect()
 }
 
 /// Adds the record's events to `entries`, without copying the values that it holds.
@@ -33,7 +35,7 @@ pub fn decode_events_of_record(body: &[u8], entries: &mut Vec<Entry<Change>>) ->
                 _ => {}
             }
         }
-        entries.extend(LoggedTransaction::from(part).entries());
+        entries.extend(read_part(part, &mut Joiner::default())?.entries());
     }
     Ok(())
 }
@@ -90,26 +92,18 @@ pub fn summary_of(head: &Head) -> Result<Summary> {
     (summary.head == head.point).then_some(summary).ok_or_else(mismatch)
 }
 
-impl From<stored::Part<'_>> for LoggedTransaction {
-    fn from(part: stored::Part<'_>) -> Self {
-        Self {
-            after: Seq(part.after),
-            end: Seq(part.end),
-            time: Timestamp(part.time),
-            steps: part.steps.into_iter().map(Step::from).collect(),
-        }
+fn read_part(part: stored::Part<'_>, joiner: &mut Joiner) -> Result<LoggedTransaction> {
+    let mut steps = Vec::with_capacity(part.steps.len());
+    for stored::Step { mutation, is_announced } in part.steps {
+        steps.extend(joiner.read(mutation)?.map(|it| Step { is_announced, ..Step::silent(it) }));
     }
+    let (after, end, time) = (Seq(part.after), Seq(part.end), Timestamp(part.time));
+    Ok(LoggedTransaction { after, end, time, steps })
 }
 
 impl<'a> From<&'a Step> for stored::Step<'a> {
     fn from(step: &'a Step) -> Self {
         Self { mutation: (&step.mutation).into(), is_announced: step.is_announced }
-    }
-}
-
-impl From<stored::Step<'_>> for Step {
-    fn from(step: stored::Step<'_>) -> Self {
-        Self { is_announced: step.is_announced, ..Self::silent(step.mutation.into()) }
     }
 }
 
@@ -130,10 +124,12 @@ impl<'a> From<&'a Mutation> for stored::Mutation<'a> {
     }
 }
 
-impl From<stored::Mutation<'_>> for Mutation {
-    fn from(mutation: stored::Mutation<'_>) -> Self {
+impl TryFrom<stored::Mutation<'_>> for Mutation {
+    type Error = StorageError;
+
+    fn try_from(mutation: stored::Mutation<'_>) -> Result<Self> {
         use stored::Mutation as Stored;
-        match mutation {
+        Ok(match mutation {
             Stored::Create(id, element) => Self::Create(ElementId(id), Arc::new(element.into())),
             Stored::Remove(subject) => Self::Remove(subject.into()),
             Stored::SetProperty { of, key, json } => Self::SetProperty {
@@ -146,7 +142,10 @@ impl From<stored::Mutation<'_>> for Mutation {
             Stored::SkipIdsTo(id) => Self::SkipIdsTo(id),
             Stored::Announce(event) => Self::Announce(event.into()),
             Stored::HostSequence { number, digest } => Self::HostSequence { number, digest },
-        }
+            Stored::Fragment { .. } => {
+                return Err(StorageError::Damaged("a stray fragment".into()));
+            }
+        })
     }
 }
 
@@ -310,7 +309,7 @@ mod tests {
     #[test]
     fn the_records_of_format_1_are_written_again_byte_for_byte() {
         for body in sample("SELECT body FROM records WHERE log IN (SELECT id FROM logs)") {
-            let transactions = Vec::from_iter(decode_record(&body).unwrap());
+            let transactions = decode_record(&body, &mut Joiner::default()).unwrap();
             let parts = transactions.iter().map(|transaction| stored::Part {
                 after: transaction.after.0,
                 end: transaction.end.0,

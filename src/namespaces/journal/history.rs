@@ -17,7 +17,7 @@ use crate::storage::history::HistoryRow;
 use crate::storage::logs::Point;
 use crate::storage::{LogId, Result, Store};
 
-/// A record can be as large as one value, so only this many are read at a time.
+/// A record of format 1 can be as large as one value, so only this many are read at a time.
 const READS_AT_ONCE: usize = 2;
 /// A page up to this size is decoded in place.
 const BRIEF_BYTES: usize = 8 << 10;

@@ -135,10 +135,15 @@ impl Journal {
     ) -> Result<Followed> {
         let (after, summary) = (known.0.head.seq, codec::summary_of(head)?);
         let new_events = || wants_events.then(|| Events::after(after));
-        if let (summary, Some(graph)) = known {
-            match self.replay(store, State { summary, graph }, head.point, new_events()).await {
+        if let (known, Some(graph)) = known {
+            let start = (State { summary: known, graph }, new_events());
+            match recovery::replay(store, self.id, start, head.point, |_| Ok(())).await {
+                Ok((state, events)) => {
+                    return Ok(Followed { summary, graph: Some(state.graph), events });
+                }
+                // The records have been pruned.
                 Err(StorageError::Damaged(_)) => {}
-                replayed => return replayed,
+                Err(error) => return Err(error),
             }
         }
         self.note_summary(&summary);
@@ -151,19 +156,6 @@ impl Journal {
             page.into_iter().for_each(|entry| batch.push_entry(entry));
         }
         Ok(Followed { summary, graph: None, events })
-    }
-
-    async fn replay(
-        &self,
-        store: &Store,
-        mut state: State,
-        head: Point,
-        mut events: Option<Events>,
-    ) -> Result<Followed> {
-        while state.summary.head < head {
-            (state, events) = recovery::replay_page(store, self.id, state, head, events).await?;
-        }
-        Ok(Followed { summary: state.summary, graph: Some(state.graph), events })
     }
 
     pub async fn latest_snapshot(&self) -> Result<Option<Image>> {

@@ -7,6 +7,7 @@ mod checkpoints;
 mod codec;
 mod compaction;
 mod disk_use;
+mod fragments;
 mod history;
 mod images;
 mod journals;

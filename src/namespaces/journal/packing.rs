@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use graphfeed_actors::graph::Change;
+
+use super::fragments::{Oversized, RECORD_WEIGHT};
 use super::{LoggedTransaction, stored};
 use crate::graph::Step;
 use crate::storage::encode;
 use crate::storage::logs::{Point, Record};
-
-/// A record is closed at about this weight. It is the most that another tenant's commit waits for.
-pub const RECORD_WEIGHT: usize = 256 << 10;
 
 /// Packs whole transactions into records that follow `head`.
 pub fn pack(head: Point, transactions: &[LoggedTransaction]) -> Vec<Record> {
@@ -21,13 +21,21 @@ pub fn pack(head: Point, transactions: &[LoggedTransaction]) -> Vec<Record> {
         }
         let mut start = 0;
         for (index, step) in transaction.steps.iter().enumerate() {
+            let weight = step.mutation.weight();
+            if let Some(oversized) = Oversized::of(&step.mutation, weight) {
+                packer.add(transaction, start..index);
+                packer.close_record();
+                packer.add_oversized(transaction, &oversized, step.event());
+                start = index + 1;
+                continue;
+            }
             if packer.is_full_for(step) {
                 packer.add(transaction, start..index);
                 packer.close_record();
                 start = index;
             }
-            packer.weight += step.mutation.weight();
-            packer.silent_weight += if step.is_announced { 0 } else { step.mutation.weight() };
+            packer.weight += weight;
+            packer.silent_weight += if step.is_announced { 0 } else { weight };
         }
         packer.add(transaction, start..transaction.steps.len());
     }
@@ -57,25 +65,44 @@ impl<'a> Packer<'a> {
     fn add(&mut self, transaction: &'a LoggedTransaction, steps: Range<usize>) {
         let steps = &transaction.steps[steps];
         if !steps.is_empty() {
-            self.parts.push(stored::Part {
-                after: self.point.seq.plus(self.events).0,
-                end: transaction.end.0,
-                time: transaction.time.0,
-                steps: steps.iter().map(stored::Step::from).collect(),
-            });
+            self.parts.push(self.part(transaction, steps.iter().map(stored::Step::from).collect()));
             self.events += steps.iter().filter(|step| step.is_announced).count();
         }
     }
 
-    fn close_record(&mut self) {
-        if self.parts.is_empty() {
-            return;
+    /// Each fragment gets a record, and so does the event, which history can then read alone.
+    fn add_oversized(
+        &mut self,
+        transaction: &LoggedTransaction,
+        oversized: &Oversized,
+        event: Option<Change>,
+    ) {
+        let announcement =
+            event.iter().map(|event| (stored::Mutation::Announce(event.into()), true));
+        for (mutation, is_announced) in
+            oversized.fragments().map(|it| (it, false)).chain(announcement)
+        {
+            let part = self.part(transaction, vec![stored::Step { mutation, is_announced }]);
+            self.push_record(vec![part], is_announced.into());
         }
-        self.point =
-            Point { seq: self.point.seq.plus(self.events), position: self.point.position + 1 };
-        let body =
-            stored::Record { nonce: fastrand::u32(..), parts: std::mem::take(&mut self.parts) };
-        self.records.push(Record { point: self.point, events: self.events, body: encode(&body) });
+    }
+
+    fn part<'s>(&self, of: &LoggedTransaction, steps: Vec<stored::Step<'s>>) -> stored::Part<'s> {
+        let after = self.point.seq.plus(self.events).0;
+        stored::Part { after, end: of.end.0, time: of.time.0, steps }
+    }
+
+    fn close_record(&mut self) {
+        if !self.parts.is_empty() {
+            let (parts, events) = (std::mem::take(&mut self.parts), self.events);
+            self.push_record(parts, events);
+        }
         (self.events, self.weight, self.silent_weight) = (0, 0, 0);
+    }
+
+    fn push_record(&mut self, parts: Vec<stored::Part<'_>>, events: usize) {
+        self.point = Point { seq: self.point.seq.plus(events), position: self.point.position + 1 };
+        let body = encode(&stored::Record { nonce: fastrand::u32(..), parts });
+        self.records.push(Record { point: self.point, events, body });
     }
 }

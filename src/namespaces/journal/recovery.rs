@@ -1,5 +1,6 @@
 //! Rebuilds a state from a snapshot and the records that follow it.
 
+use super::fragments::Joiner;
 use super::{Events, State, codec, images};
 use crate::offload::offload_if;
 use crate::storage::images::Image;
@@ -17,32 +18,36 @@ pub async fn recover<E: From<StorageError>>(
     head: Point,
     mut grown: impl FnMut(usize) -> Result<(), E>,
 ) -> Result<State, E> {
-    let mut state = match snapshot {
+    let state = match snapshot {
         Some(snapshot) => images::read(store, snapshot, &mut grown).await?,
         None => State::default(),
     };
-    while state.summary.head < head {
-        (state, _) = replay_page(store, log, state, head, None).await?;
-        grown(state.graph.bytes())?;
-    }
-    Ok(state)
+    Ok(replay(store, log, (state, None), head, grown).await?.0)
 }
 
-/// Applies the next records up to `head`. Their events are added to `events`, if that is given.
-pub async fn replay_page(
+/// Applies the log up to `head`. Its events are added to the events, if those are given.
+pub async fn replay<E: From<StorageError>>(
     store: &Store,
     log: LogId,
-    mut state: State,
+    (mut state, mut events): (State, Option<Events>),
     head: Point,
-    mut events: Option<Events>,
-) -> Result<(State, Option<Events>)> {
-    let records = store.records(log, state.summary.head, head).await?;
-    let bytes: usize = records.iter().map(|record| record.body.len()).sum();
-    offload_if(bytes + state.graph.weight() > BRIEF_WEIGHT, move || {
-        records.iter().try_for_each(|record| apply(record, &mut state, events.as_mut()))?;
-        Ok((state, events))
-    })
-    .await
+    mut grown: impl FnMut(usize) -> Result<(), E>,
+) -> Result<(State, Option<Events>), E> {
+    let mut joiner = Joiner::default();
+    while state.summary.head < head {
+        let records = store.records(log, state.summary.head, head).await?;
+        let bytes: usize = records.iter().map(|record| record.body.len()).sum();
+        let is_large = bytes + state.graph.weight() > BRIEF_WEIGHT || joiner.is_joining();
+        (state, events, joiner) = offload_if(is_large, move || {
+            for record in records {
+                apply(&record, &mut state, events.as_mut(), &mut joiner)?;
+            }
+            Result::<_>::Ok((state, events, joiner))
+        })
+        .await?;
+        grown(state.graph.bytes())?;
+    }
+    Ok((state, events))
 }
 
 /// Finishes the migration from format 1, whose logs have no summary. It reads each graph once.
@@ -68,8 +73,13 @@ pub async fn summarize_old_logs(store: &Store) -> Result<()> {
     Ok(())
 }
 
-fn apply(record: &Record, state: &mut State, mut events: Option<&mut Events>) -> Result<()> {
-    for transaction in codec::decode_record(&record.body)? {
+fn apply(
+    record: &Record,
+    state: &mut State,
+    mut events: Option<&mut Events>,
+    joiner: &mut Joiner,
+) -> Result<()> {
+    for transaction in codec::decode_record(&record.body, joiner)? {
         transaction.steps.iter().for_each(|step| state.graph.apply(&step.mutation));
         state.note(&transaction, events.as_deref_mut());
     }

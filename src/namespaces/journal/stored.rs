@@ -8,7 +8,7 @@
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use uuid::Uuid;
 
 /// The body of one record of a log.
@@ -46,12 +46,31 @@ pub struct Step<'a> {
 pub enum Mutation<'a> {
     Create(i32, Element<'a>),
     Remove(Subject<'a>),
-    SetProperty { of: Subject<'a>, key: &'a str, json: Option<&'a str> },
+    SetProperty {
+        of: Subject<'a>,
+        key: &'a str,
+        json: Option<&'a str>,
+    },
     Trim,
     Clear,
     SkipIdsTo(i64),
     Announce(Event<'a>),
-    HostSequence { number: u64, digest: [u8; 32] },
+    HostSequence {
+        number: u64,
+        digest: [u8; 32],
+    },
+    /// From format 2 on, a mutation that is too large for one record is encoded, and cut into these.
+    /// None of them is announced. If the mutation has an event, an `Announce` follows the last one.
+    Fragment {
+        #[serde(serialize_with = "as_bytes")]
+        bytes: &'a [u8],
+        is_last: bool,
+    },
+}
+
+/// The same bytes as serde's list of numbers would give, but copied at once.
+fn as_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -35,3 +35,22 @@ fn large_values_many_properties_and_many_edges_arrive_whole() {
     copy.send("POST", "/bulk/import", server.get("/bulk/export").text).expect(200);
     assert!(copy.read("/graph") == server.read("/graph"));
 }
+
+#[test]
+fn a_value_larger_than_a_record_comes_back_from_the_log_a_checkpoint_and_history() {
+    let mut server = Server::with("[ChangeFeed]\nHistoryEvents = 100");
+    let mut stream = server.feed("commits=true");
+    let large = |bytes| json!({ "label": "large", "properties": { "p": text(bytes) } });
+    server.put("/vertices", json!([{}, large(3 << 20), large(600_000), {}])).expect(200);
+    server.set(0, "q", text(1 << 20));
+    let (graph, events) = (server.read("/graph"), stream.events(5));
+    let checkpoint = server.send("PUT", "/save", "").expect(200).json();
+
+    server.crash_and_resume();
+    assert!(server.read("/graph") == graph);
+    assert_eq!(server.resume_from("0").until_marker(), events);
+    server.act("/tabularasa");
+    server.put("/load", json!({ "id": checkpoint["id"] })).expect(204);
+    server.crash_and_resume();
+    assert!(server.read("/graph") == graph);
+}
