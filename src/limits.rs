@@ -17,8 +17,9 @@ pub const PAGE_EVENTS: usize = 10_000;
 pub const PAGE_BYTES: usize = 4 << 20;
 pub const LONG_POLL: Duration = Duration::from_secs(300);
 pub const CHECKPOINTS_PER_NAMESPACE: usize = 1000;
-/// Sign-outs that are told apart, for one key or for the tokens of one subject and scope.
+/// How many signed-out sessions are remembered for one key, or for the tokens of one subject and
+/// scope.
 pub const SIGN_OUTS_PER_HOLDER: usize = 256;
 pub const DROPPED_NAMES: usize = 10_000;
-/// How long a client may neither take nor send a byte that is due.
+/// How long a client may go without reading any of its answer, or sending any of its body.
 pub const STALL: Duration = Duration::from_secs(60);

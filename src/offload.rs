@@ -43,8 +43,9 @@ pub async fn uncancelled<T: 'static>(
     actix_web::rt::spawn(carry_ticket(work)).await.map_err(interrupted)?
 }
 
-/// Runs `work` in a task of its own, which ends if the caller is dropped. A stream isn't polled while
-/// its client takes no bytes, and so must not be the one that holds a turn or a connection.
+/// Runs `work` in a task of its own, which ends if the caller is dropped. A stream isn't polled
+/// while its client takes no bytes. If it did the work itself, it could hold a turn or a database
+/// connection for all that time.
 pub async fn unstalled<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
     let task = tokio::spawn(carry_ticket(work));
     let _abort = tokio_util::task::AbortOnDrop::new(task.abort_handle());

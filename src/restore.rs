@@ -12,7 +12,8 @@ use crate::storage::LogId;
 use crate::storage::{self, Lineage, Result, Seen, StorageError, Store};
 use crate::{access, audit};
 
-/// `seen` is given by a node that was running before the database restarted.
+/// `seen` is how far this node had followed the database, if it was running before the database
+/// restarted.
 pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     journal::summarize_old_logs(store).await?;
     let mut lease = store.lease(LogId::CATALOG).await?;
@@ -55,8 +56,9 @@ pub async fn prepare(store: &Store, seen: Option<&Seen>) -> Result<()> {
     Ok(())
 }
 
-/// As a rule it is the time in microseconds, which no log reaches by counting, and which is higher
-/// for each restore. A clock that is behind the data is no guide, so then it is a random leap.
+/// Chooses the watermark. It is normally the time in microseconds, which no log reaches by
+/// counting, and which is higher for each restore. If the clock is behind the stored data, the
+/// watermark is instead a large random step past that data.
 fn watermark(highest: Seq, copied_at: Option<Timestamp>, now: Timestamp) -> Seq {
     let microseconds = |time: Timestamp| time.0.max(0) as u64 * 1000;
     let floor = highest.0.max(copied_at.map_or(0, microseconds));

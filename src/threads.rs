@@ -15,7 +15,8 @@ pub fn cores() -> usize {
     *CORES
 }
 
-/// Only its `spawn_blocking` is used. Threads start as they are needed, and jobs queue past the limit.
+/// Only its `spawn_blocking` is used. Threads start as they are needed, and jobs queue past the
+/// limit.
 pub fn pool(name: &str, threads_for_each_core: usize) -> Runtime {
     Builder::new_current_thread()
         .thread_name(name)

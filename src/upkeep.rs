@@ -1,4 +1,4 @@
-//! Keeps the server's picture of its memory current, and frees what is no longer in use.
+//! Measures the memory of the feeds a few times a second, and frees what is no longer in use.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +30,8 @@ impl Upkeep {
         self.capacity.on_shortage(move |bytes| {
             catalog.upgrade().iter().for_each(|it| catalog::reclaim_memory(&it.registry, bytes));
         });
-        // It stands for what all tenants share.
+        // This tenant is charged for memory that belongs to no real one: the audit feed's events,
+        // and a volatile server's database.
         let common = Tenant::new(self.capacity.clone());
         loop {
             let idle = Duration::from_secs(self.settings.borrow().limits.idle_seconds.into());

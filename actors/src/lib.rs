@@ -56,9 +56,10 @@
 //!
 //! # Memory
 //!
-//! [`Feed::held_bytes`] tells what a feed's events take. Subscribers share events and frames with
-//! the buffer and with each other. An event that has to wait is copied out of its neighbours if few
-//! of them are wanted, so it keeps about its own size alive.
+//! [`Feed::held_bytes`] tells how much memory a feed's events take. Subscribers share events and
+//! frames with the buffer and with each other. Events are allocated in blocks. If a waiting
+//! subscriber wants only a few of a block's events, it gets copies, so that it doesn't keep the
+//! whole block alive.
 //!
 //! When a feed holds more than [`Settings::max_held_bytes`], it goes through the mailboxes, from
 //! the subscriber that is least behind to the one that is furthest behind. It **sheds** each one

@@ -106,7 +106,7 @@ impl NewEvent {
     }
 }
 
-/// Another engine's event, as its feed sends it. Its `seq` and `lane` mean nothing here.
+/// A peer's event, as its feed sends it. Its `seq` and `lane` mean nothing here.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PeerEvent {

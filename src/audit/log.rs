@@ -29,7 +29,7 @@ use crate::tenants::{Ticket, as_server};
 use crate::{config, limits};
 
 const ORIGIN_KEY: &str = "origin_instance_id";
-/// A reader further back than this goes to the log, so it need not be more.
+/// A reader that is further back than this reads the log, so the buffer need not be larger.
 const BUFFER_EVENTS: usize = 2048;
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -310,8 +310,9 @@ async fn read_origin(store: &Store) -> storage::Result<Arc<str>> {
     Ok(store.constant(ORIGIN_KEY, Uuid::new_v4().to_string()).await?.into())
 }
 
-/// The statements after which the log's next seq is above `watermark`. An event in no lane holds
-/// the place. A copy also takes a new identity, since its original may still be running.
+/// The statements that make the log's next seq higher than `watermark`, by appending an event in no
+/// lane to hold that place. A copy of the data also gets a new `origin_instance_id`, since the
+/// original may still be running.
 pub async fn go_on_from(
     store: &Store,
     watermark: Seq,

@@ -1,4 +1,5 @@
-//! The commands that work on local files: `key new`, `config check`, `backup` and `move-to-cluster`.
+//! The commands that work on local files: `key new`, `config check`, `backup` and
+//! `move-to-cluster`.
 
 use std::io::{Write, stdout};
 use std::path::Path;

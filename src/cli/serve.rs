@@ -51,8 +51,8 @@ async fn serve(watcher: Watcher, settings: Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The allocator only returns freed memory to the system while it is called, which it isn't once the
-/// server is idle.
+/// The allocator only returns freed memory to the system while it is called, which it isn't once
+/// the server is idle.
 async fn give_memory_back() {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -82,7 +82,8 @@ pub(super) mod signals {
     const FILE_TOO_LARGE: i32 = 25;
 
     pub fn listen() -> std::io::Result<(impl Future<Output = ()> + Send, Hangups)> {
-        // With a handler, a write past `ulimit -f` fails like any other and doesn't end the process.
+        // With a handler, a write past `ulimit -f` fails like any other and doesn't end the
+        // process.
         let _ = signal(SignalKind::from_raw(FILE_TOO_LARGE))?;
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -41,7 +41,8 @@ impl Follower {
             logs: self.catalog.registry.positions(),
             audit_head: self.audit.feed().head().seq,
         };
-        // If another node has found the loss already, this node's positions are of the lost history.
+        // If another node has found the loss already, this node's positions are of the lost
+        // history.
         let is_found = reopened.watermark().await? > known;
         restore::prepare(&reopened, (!is_found).then_some(&seen)).await?;
         let watermark = reopened.watermark().await?;

@@ -271,7 +271,8 @@ impl Line {
     }
 }
 
-/// Whether a line that was refused is the start of a JSON document, and not an element with a fault.
+/// Whether a line that was refused is the start of a JSON document, and not an element with a
+/// fault.
 fn is_document(line: &str, next_line: Option<&str>) -> bool {
     #[derive(Deserialize)]
     struct WholeGraph {

@@ -1,4 +1,5 @@
-//! The smallest change to a namespace. A transaction is a list of them, and the journal stores that.
+//! The smallest change to a namespace. A transaction is a list of them, and the journal stores
+//! that.
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub enum Mutation {
     SkipIdsTo(i64),
     /// An event with no effect on the graph: a resync, or an external host's event.
     Announce(Change),
-    /// An external host's counter, and the digest of the body that came with it.
+    /// An external host's counter, and the digest of the events that came with it.
     HostSequence {
         number: u64,
         digest: [u8; 32],

@@ -8,7 +8,7 @@ use super::{Element, Graph, Mutation, Step, keys};
 use crate::json::Value;
 use crate::problem::{Problem, Result};
 
-/// Vertices in one delegate transaction.
+/// How many vertices an analytics run writes to in one transaction.
 const DELEGATE_VERTICES: usize = 50_000;
 /// The weight that looking up one element counts as.
 const LOOKUP_WEIGHT: usize = 16;
@@ -172,7 +172,8 @@ impl Transaction {
         self.record(Mutation::Announce(change), false)
     }
 
-    /// Fails once the budget is spent. The caller then starts over with a larger one.
+    /// Counts work towards the budget, and fails once that is spent. The caller then starts over
+    /// with a larger one. This has nothing to do with a tenant's `Charge`.
     pub fn charge(&mut self, weight: usize) -> Result<()> {
         self.budget.0 = self.budget.0.and_then(|left| left.checked_sub(weight));
         self.budget.0.map(drop).ok_or_else(|| Problem::internal("The write ran out of budget."))

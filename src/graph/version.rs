@@ -61,8 +61,8 @@ impl Graph {
         self.weight + self.overhead
     }
 
-    /// The memory of all that its mutations have replaced or removed. The difference from an earlier
-    /// version is what that one takes beside this one.
+    /// A running total of the memory that its mutations have replaced or removed. The difference
+    /// from an earlier version's total is the extra memory that keeping that version alive takes.
     pub fn replaced_bytes(&self) -> usize {
         self.replaced_bytes
     }

@@ -1,4 +1,5 @@
-//! One admitted request, and what handlers ask of it.
+//! One request that has passed the access check. Every handler gets a `Call`, and reads its input
+//! and reaches its namespace through it.
 
 use std::sync::Arc;
 

@@ -109,6 +109,6 @@ fn write_page(page: &Page<GraphTopic>, mut cursor: Cursor) -> (Cursor, Vec<u8>) 
         graph::write_json(entry, out.raw(if index == 0 { "" } else { "," }));
     }
     out.raw("],\"cursor\":\"").raw(&cursor.to_string()).raw("\"}");
-    // The tenant is charged for its length, so it mustn't hold more.
+    // The tenant is charged for the page's length, so its spare capacity is freed.
     (cursor, out.into_bytes().into_boxed_slice().into())
 }

@@ -15,9 +15,10 @@ use crate::offload::offload;
 use crate::problem::{Problem, Result};
 use crate::tenants::{Charge, Pinned};
 
-/// One piece of the answer, and the connection's copy of the one before.
+/// The memory that an answer is charged: one piece, and the connection's copy of the one before.
 const PIECES_BYTES: usize = 384 << 10;
-/// An answer may always hold this much for the edges of the vertex that it is writing.
+/// While an answer writes a vertex, it holds the list of that vertex's edges. The charge may grow
+/// by this much for that without being refused.
 const USUAL_HELD_BYTES: usize = 1 << 20;
 
 /// The pieces of an answer that are yet to be sent.

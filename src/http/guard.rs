@@ -24,7 +24,8 @@ pub fn guard<T: Topic>(
         let caller = caller?;
         caller.check(need, &name).and_then(|()| review(&caller)).map_err(|_| SCOPE_LOST)
     });
-    // Under tokio's task budget the check could be put off, and an event sent in front of it.
+    // tokio's task budget could make the check return `Pending`, and the stream would then send an
+    // event after access has ended. So the check is exempt from the budget.
     let mut verdicts = Box::pin(verdicts);
     stream::poll_fn(move |context| {
         std::pin::pin!(tokio::task::unconstrained(verdicts.next())).poll(context)

@@ -1,4 +1,5 @@
-//! What there is to say about a route. It can't be made without saying what it needs.
+//! The description of one route. Its constructor demands the access that it needs, so no route can
+//! be left open by mistake.
 
 use actix_web::HttpRequest;
 use actix_web::http::Method;
@@ -16,7 +17,7 @@ use crate::problem::{Problem, Result};
 use crate::tenants::Intent;
 
 pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
-/// Gives a schema, and adds those that it refers to.
+/// Returns a type's OpenAPI schema, and adds the schemas that it refers to to the list.
 pub type Describe = fn(&mut Vec<(String, RefOr<Schema>)>) -> RefOr<Schema>;
 /// A query parameter: its name, its JSON type, and what it does.
 pub type Parameter = (&'static str, &'static str, &'static str);

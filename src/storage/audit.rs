@@ -11,7 +11,8 @@ use super::database::{Cell, Dialect};
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 256 << 10;
-/// What one statement looks through where no index helps, so that it keeps no reader for long.
+/// The most events that one statement scans where no index helps, so that it doesn't hold a
+/// database connection for long.
 const SCAN_EVENTS: usize = 10_000;
 /// Up to here, each lane is read by its index and the results are merged.
 const MOST_MERGED_LANES: usize = 32;

@@ -17,7 +17,7 @@ pub struct Entry {
     pub version: usize,
     pub definition: String,
     pub epochs: Vec<u8>,
-    /// Of its log, at the same moment.
+    /// The head of its log, read at the same moment.
     pub head: Head,
 }
 

@@ -11,17 +11,18 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// Where the back ends' SQL differs.
 pub struct Dialect {
-    /// The two column types that have no common name.
+    /// The back end's names for two column types: `key` is an integer primary key, and `bytes` a
+    /// blob.
     pub key: &'static str,
     pub bytes: &'static str,
     /// Whether a sorted `UNION ALL` reads no more of its arms than its limit needs.
     pub merges_unions: bool,
-    /// How many small commits one tenant may have under way. They share an fsync in SQLite, and each
-    /// takes one of a few connections in PostgreSQL.
+    /// How many small commits one tenant may have under way. They share an fsync in SQLite, and
+    /// each takes one of a few connections in PostgreSQL.
     pub commits_of_one_tenant: usize,
 }
 
-/// The size of the place where a database is.
+/// The size of the disk that a database is on, or the limit of a database in memory.
 pub struct Space {
     pub total: u64,
     pub available: u64,
@@ -57,8 +58,9 @@ pub trait Database: Send + Sync {
         Ok(None)
     }
 
-    /// Waits until its address leads to another run of the server, whose data may differ. From
-    /// then on it makes no new connection, and must be replaced by one that is opened afresh.
+    /// Waits until the database server has restarted or failed over, after which its data may
+    /// differ. From then on this handle makes no new connection, and must be replaced by one that
+    /// is opened afresh.
     async fn superseded(&self) {
         std::future::pending().await
     }

@@ -12,7 +12,7 @@ pub(super) const TRIAL_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Health {
-    /// The last error since a trial went through, and the size of the largest write that failed.
+    /// The last error since a trial write succeeded, and the size of the largest write that failed.
     pub failure: Mutex<Option<(StorageError, usize)>>,
     /// It is locked during a trial, so that those who ask meanwhile wait for that one.
     pub last_trial: tokio::sync::Mutex<Option<Trial>>,
@@ -20,7 +20,8 @@ pub struct Health {
 
 pub struct Trial {
     pub started: Instant,
-    /// `None` if the one who asked has hung up.
+    /// When the trial ended, and its outcome. It is `None` if the client that started it has hung
+    /// up.
     pub end: Option<(Instant, Result<()>)>,
 }
 

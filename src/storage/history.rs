@@ -54,8 +54,8 @@ impl Store {
         Ok(!self.query(read, Row::take::<Seq>).await?.is_empty())
     }
 
-    /// Replaces the records up to a point with rows that hold their events. Two nodes may do this at
-    /// once, so rows can overlap.
+    /// Replaces the records up to a point with rows that hold their events. Two nodes may do this
+    /// at once, so rows can overlap.
     pub async fn move_to_history(
         &self,
         log: LogId,

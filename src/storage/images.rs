@@ -1,4 +1,5 @@
-//! Images: large things that are written a record at a time, and then appear whole.
+//! Images: snapshots, checkpoints and parcels. Each is written a record at a time, and becomes
+//! visible only when it is complete.
 
 use graphfeed_actors::{Seq, Timestamp};
 

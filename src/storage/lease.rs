@@ -31,8 +31,8 @@ pub struct Lease {
     pub shared_head: SharedHead,
 }
 
-/// Waits in a queue of this node whose head may be waiting for a row lock. Without the deadline,
-/// each in the queue would wait for the lock timeouts of all before it.
+/// Waits, with a deadline, behind other requests of this node that may be waiting for a row lock.
+/// Without the deadline, each would wait for the lock timeouts of all those before it.
 pub async fn queue_for<T>(place: impl Future<Output = T>) -> Result<T> {
     let too_long = |_| {
         let seconds = QUEUE_DEADLINE.as_secs();
@@ -85,8 +85,8 @@ impl Store {
         Ok(lease)
     }
 
-    /// Runs `commit`, which must do no harm twice. If the outcome is in doubt in a cluster,
-    /// running it again settles it.
+    /// Runs `commit`, which must be safe to repeat. If its outcome is in doubt in a cluster, it is
+    /// run again until it succeeds or the time is up.
     pub async fn settle_by_repeating<T>(&self, commit: impl AsyncFn() -> Result<T>) -> Result<T> {
         match commit().await {
             Err(doubt @ StorageError::InDoubt(_)) if self.is_shared() => {
@@ -104,7 +104,7 @@ impl Store {
         }
     }
 
-    /// As [`Store::commit`], for statements that do no harm twice.
+    /// As [`Store::commit`], for statements that are safe to repeat.
     pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<u64> {
         if !self.is_shared() {
             return self.commit(statements).await;

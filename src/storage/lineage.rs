@@ -8,12 +8,13 @@ use super::{Result, Row, Statement, Store, delete, put, statement};
 
 /// Set in a backup until it is first served. Its value is the time at which it was made.
 const BACKUP_KEY: &str = "backup";
-/// When the PostgreSQL server had started that a node last opened the data on.
+/// The start time of the PostgreSQL server, as of the last time that a node opened the data.
 const STARTED_KEY: &str = "postgres_started";
 const WATERMARK_KEY: &str = "watermark";
 
-/// A dump, an upgrade or a template leads to another place or database. A promoted standby and a
-/// point-in-time recovery lead to another timeline.
+/// Reads what identifies the data: its *place* (the PostgreSQL installation and the tables), its
+/// database and its timeline. A restored dump, an upgrade or a copy from a template changes one of
+/// the first two. A promoted standby or a point-in-time recovery changes the timeline.
 const WHEREABOUTS: &str = "
     SELECT system_identifier || '/' || 'meta'::regclass::oid,
         (SELECT oid::text FROM pg_database WHERE datname = current_database()),
@@ -53,8 +54,9 @@ impl Store {
         Ok(self.get(WATERMARK_KEY).await?.and_then(|seq| seq.parse().ok()).unwrap_or_default())
     }
 
-    /// Also returns the statements after which the data counts as being in its right place.
-    /// `seen` is given by a node that was running before the database restarted.
+    /// Also returns the statements that record where the data is now, so that the same restore
+    /// isn't noticed twice. `seen` is given by a node that was running before the database
+    /// restarted.
     pub async fn lineage(&self, seen: Option<&Seen>) -> Result<(Lineage, Vec<Statement>)> {
         let (lineage, mut statements) = match self.is_shared() {
             true => self.lineage_in_postgres(seen).await?,
@@ -83,9 +85,9 @@ impl Store {
         } else if was_interrupted {
             statements.push(statement!("INSERT INTO uninterrupted VALUES (true)"));
         }
-        // If only one backend crashed, the same server is still running on the same files. After any
-        // other crash, nobody can tell its files from an earlier snapshot of them. Even a node that
-        // kept running can't, as it may have missed another node's last commits.
+        // If only one backend crashed, the same server is still running on the same files. After
+        // any other crash, nobody can tell its files from an earlier snapshot of them. Even a node
+        // that kept running can't, as it may have missed another node's last commits.
         let has_restarted = self.get(STARTED_KEY).await?.as_ref() != Some(&started);
         statements.extend(has_restarted.then(|| put(STARTED_KEY, started)));
         let may_have_lost_commits = match seen {

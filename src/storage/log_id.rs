@@ -11,7 +11,7 @@ stored_as!(LogId, Integer, |id: LogId| id.0, |id| Some(LogId(id)));
 impl LogId {
     /// Has no records. Its position is the version of the catalog.
     pub const CATALOG: Self = Self(0);
-    /// Has no records. Its row is what appends to the audit log lock.
+    /// Has no records. An append to the audit log locks its row.
     pub const AUDIT: Self = Self(1);
 
     pub fn random() -> Self {

@@ -35,7 +35,7 @@ pub struct Head {
     pub floor: Seq,
     /// The version of the namespace's catalog entry, read at the same moment.
     pub entry_version: Option<usize>,
-    /// What the log's last commit has said of the whole namespace. Format 1 had none.
+    /// The namespace's encoded summary, as of the log's last commit. Format 1 had none.
     pub summary: Option<Vec<u8>>,
 }
 

@@ -1,8 +1,11 @@
 //! What is stored, in SQL that both SQLite and PostgreSQL run. docs/storage.md has the format.
 //!
-//! A back end implements the trait in `database`, and gets a constructor in `open`. Each of the
-//! other files knows a few tables, and adds the methods that read and write them to [`Store`]. None
-//! of them knows what the bytes in a record mean.
+//! A back end implements the trait in `database`, and gets a constructor in `open`, which
+//! `open_store` in `app.rs` calls. Each of the other files knows a few tables, and adds the methods
+//! that read and write them to [`Store`]. None of them knows what the bytes in a record mean.
+//!
+//! A back end that says it is shared is taken to be PostgreSQL: `lineage` and `lease` then send it
+//! SQL that SQLite doesn't have.
 
 pub mod audit;
 pub mod catalog;

@@ -4,7 +4,7 @@ use super::Store;
 use super::database::Space;
 use crate::problem::{Problem, Result};
 
-/// What is kept for graph writes, or an eighth of a small disk.
+/// The disk space that is kept for graph writes. On a small disk, an eighth is kept instead.
 const KEPT_BYTES: u64 = 256 << 20;
 
 /// Data that only ever piles up.
@@ -12,7 +12,7 @@ const KEPT_BYTES: u64 = 256 << 20;
 pub enum Growth {
     AuditEvents,
     Checkpoint,
-    /// The audit events of graph writes. They may go on for longer than the others.
+    /// The audit events of graph writes. They may use half of the space that is kept.
     AuditedWrite,
 }
 

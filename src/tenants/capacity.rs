@@ -12,7 +12,7 @@ use crate::config::Limits;
 
 /// A tenant's share of memory in flight on a large server. It fits two of the largest bodies.
 const LARGEST_SHARE: usize = 288 * MIB;
-/// After a search for memory that found too little, the next one waits this long.
+/// After an attempt to free memory has freed too little, the next attempt waits this long.
 const RECLAIM_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -26,7 +26,8 @@ pub struct Capacity {
     /// Requests and streams that are being served.
     pub(super) connections: AtomicUsize,
     reclaim: OnceLock<Box<dyn Fn(usize) + Send + Sync>>,
-    /// When a search for memory last found too little. It is locked during a search.
+    /// When an attempt to free memory last freed too little. It is locked during an attempt, so
+    /// that only one runs at a time.
     last_shortfall: Mutex<Option<Instant>>,
 }
 
@@ -62,7 +63,8 @@ impl Capacity {
         LARGEST_SHARE.min(self.memory_limit() / 6)
     }
 
-    /// The part of a share that is meant for a feed's events, and again for old versions of a graph.
+    /// How much of a tenant's share its feed's events may take. Old versions of its graph may take
+    /// as much again.
     pub fn allowance(&self) -> usize {
         self.share() / 4
     }
@@ -72,14 +74,17 @@ impl Capacity {
         self.share().max(self.memory_limit() / 96)
     }
 
-    /// A graph that is small may go on growing for a while after large ones have filled the server.
+    /// Whether a small graph may still grow after large ones have filled the server. It may use a
+    /// little of the memory that otherwise stays free for requests.
     pub(super) fn has_room_for_small_graph(&self, graph_bytes: usize) -> bool {
         let limit = self.memory_limit();
         graph_bytes <= limit / 256 && self.kept.load(Relaxed) <= limit / 32 * 29
     }
 
-    /// Whether this much more can be kept, if need be by making unused namespaces leave memory. An
-    /// eighth of the memory always stays for requests. The caller must hold no namespace's lock.
+    /// Whether the kept memory can grow by `bytes`. If need be, this first makes unused namespaces
+    /// leave memory. An eighth of the limit stays free for requests.
+    ///
+    /// The caller must hold no namespace's lock, because freeing memory takes those locks.
     pub fn make_room_to_keep(&self, bytes: usize) -> bool {
         let limit = self.memory_limit();
         let fits = || self.used_bytes() + bytes <= limit / 8 * 7;
@@ -89,15 +94,15 @@ impl Capacity {
         let mut last_shortfall = self.last_shortfall.lock();
         let is_futile = last_shortfall.is_some_and(|time| time.elapsed() < RECLAIM_PAUSE);
         if let Some(reclaim) = self.reclaim.get().filter(|_| !is_futile && !fits()) {
-            // It frees more than is needed now, so that the next write needn't search again.
+            // Free more than is needed now, so that the next write needn't do this again.
             reclaim((self.used_bytes() + bytes).saturating_sub(limit / 4 * 3));
             *last_shortfall = (!fits()).then(Instant::now);
         }
         fits()
     }
 
-    /// Whether requests may hold this much more. The last sixteenth of the memory is only for tenants
-    /// that hold little, so that those are served however busy the others are.
+    /// Whether requests may hold this much more. The last sixteenth of the memory is only for
+    /// tenants that hold little, so that those are served however busy the others are.
     pub(super) fn make_room_in_flight(&self, bytes: usize, holds_little: bool) -> bool {
         let limit = self.memory_limit();
         let spared = if holds_little { 0 } else { limit / 16 };

@@ -44,7 +44,8 @@ impl Charge {
     /// Whether [`Charge::grow`] would succeed now.
     pub fn check(&self, more: usize) -> Result<()> {
         let (held, share) = (self.tenant.in_flight.load(Relaxed), self.tenant.share_for_requests());
-        // On a small server one request may be larger than the share. It can then run nearly alone.
+        // On a small server, one request may be larger than the whole share. It is allowed if the
+        // tenant's other requests hold little.
         let is_nearly_alone = held - self.bytes <= share / 4;
         if held + more > share && !is_nearly_alone {
             return Err(self.intent.refusal(format!(
@@ -62,12 +63,13 @@ impl Charge {
         self.check(more).map(|()| self.set(self.bytes + more))
     }
 
-    /// For memory that can't be refused any more. It can make the tenant's next requests be refused.
+    /// Sets the charge without checking the share, for memory that is in use already. If that puts
+    /// the tenant over its share, its next requests are refused.
     pub fn set(&mut self, bytes: usize) {
         let old = std::mem::replace(&mut self.bytes, bytes);
         if old != bytes {
             for sum in [&self.tenant.in_flight, &self.tenant.server.in_flight] {
-                // The sums wrap around, so adding this also subtracts.
+                // The addition wraps around, so it subtracts if the charge has shrunk.
                 sum.fetch_add(bytes.wrapping_sub(old), Relaxed);
             }
         }

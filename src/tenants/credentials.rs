@@ -29,7 +29,8 @@ impl CredentialTenants {
         entry.or_insert_with(|| Tenant::new(self.server.clone())).clone()
     }
 
-    /// Tokens can name any number of subjects, so those that hold nothing are forgotten.
+    /// Forgets the tenants that have no request under way. Tokens can name any number of subjects,
+    /// so the map would otherwise grow without end.
     pub fn forget_unused(&self) {
         self.by_credential.retain(|_, tenant| Arc::strong_count(tenant) > 1);
     }

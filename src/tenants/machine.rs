@@ -2,7 +2,7 @@
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// Descriptors that are kept for storage and for the server's own requests.
+/// File descriptors that are kept for storage and for the server's own requests.
 const OWN_DESCRIPTORS: usize = 80;
 /// For a system that doesn't tell how much memory it has.
 const ASSUMED_MEMORY_BYTES: usize = 2 << 30;

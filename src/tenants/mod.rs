@@ -1,15 +1,20 @@
 //! Keeps tenants from hurting each other. A tenant is a namespace, or on other routes a credential.
 //!
-//! Each request gets a [`Ticket`] of its tenant before its handler runs. The ticket is the *current*
-//! one for all that the request does, also in the tasks that it starts. The few places where the
-//! server takes memory or does long work for a client all use the current ticket:
+//! Each request gets a [`Ticket`] of its tenant before its handler runs. The ticket is the
+//! *current* one for all that the request does. A task that the request spawns keeps it through
+//! [`carry_ticket`]. The few places where the server takes memory or does long work for a client
+//! all use the current ticket:
 //!
-//! - Reading a body and sending an answer [`Charge`] the tenant's share of memory. Past its share, a
-//!   tenant's requests are refused.
-//! - Heavy work, queries and commits first wait for one of the tenant's own [`Turn`]s. So the queues
-//!   that all tenants share never hold more than a few jobs of any one.
+//! - Reading a body and sending an answer [`Charge`] the tenant's share of memory. Past its share,
+//!   a tenant's requests are refused.
+//! - Heavy work, queries and commits first wait for one of the tenant's own [`Turn`]s. So the
+//!   queues that all tenants share never hold more than a few jobs of any one.
 //!
 //! A new route is therefore covered as soon as it is in the route table.
+//!
+//! Memory is counted in two sums. Memory *in flight* is what requests hold until they are answered,
+//! and a tenant's *share* limits it. *Kept* memory outlasts requests: graphs, buffered events, and
+//! the old versions of a graph that slow readers hold.
 
 mod capacity;
 mod charge;

@@ -1,7 +1,9 @@
 //! The memory of the old versions of a graph that slow readers keep alive.
 //!
-//! Versions share all that didn't change between them. So one version costs what was replaced from
-//! it until the next version that is alive, and never more than its own size.
+//! Versions of a graph share whatever didn't change between them. So an old version costs only the
+//! bytes that writes replaced between it and the next version that is still in memory, and never
+//! more than its own size. For example, if a reader holds a graph of 100 MiB and writes then
+//! replace 3 MiB of it, that reader costs 3 MiB.
 
 use std::collections::BTreeMap;
 use std::sync::Weak;
@@ -9,12 +11,12 @@ use std::sync::Weak;
 /// One version of a tenant's graph.
 #[derive(Clone, Copy, Default)]
 pub struct Version {
-    /// The bytes that had been replaced or removed in the tenant's graph when it was the newest.
+    /// A running total: how many bytes all writes up to this version have replaced or removed.
     pub replaced_before: usize,
     pub bytes: usize,
 }
 
-/// What a reader holds of a version.
+/// A reader's hold on a version. Revoking it frees the version and ends the read.
 pub trait Revocable: Send + Sync {
     fn revoke(&self);
 }
@@ -22,7 +24,8 @@ pub trait Revocable: Send + Sync {
 #[derive(Default)]
 pub struct OldVersions {
     pub newest: Version,
-    /// By `replaced_before` and then by an id of their own. Each has the size of its version.
+    /// Each reader with the size of its version, oldest version first. The key is the version's
+    /// `replaced_before` and a number that tells its readers apart.
     readers: BTreeMap<ReaderKey, (usize, Weak<dyn Revocable>)>,
     readers_added: usize,
 }

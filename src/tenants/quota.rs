@@ -7,8 +7,8 @@ use super::MIB;
 use crate::config::Limits;
 use crate::problem::Problem;
 
-/// One namespace's values for the settings in `[Limits]`. As there, 0 is half of the server's memory
-/// for `graphMiB`, and no limit for the others.
+/// One namespace's values for the settings in `[Limits]`. As there, 0 is half of the server's
+/// memory for `graphMiB`, and no limit for the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Quota)]

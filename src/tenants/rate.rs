@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 
 const BURST: Duration = Duration::from_secs(1);
 
-/// Each event uses up its part of a second, and a second's worth may come at once.
+/// A limit of `n` a second. Each admitted call uses up an `n`th of a second, and a second's worth
+/// of calls may come at once.
 #[derive(Default)]
 pub struct Rate {
-    /// The events so far have used up the time until then.
+    /// The calls so far have used up the time until this moment.
     used_until: Option<Instant>,
 }
 
 impl Rate {
-    /// Counts the event and returns true, unless it would pass the limit.
+    /// Counts the call and returns true, unless it would exceed the limit.
     pub fn admit(&mut self, per_second: u32, now: Instant) -> bool {
         let until = self.used_until.map_or(now, |until| until.max(now)) + BURST / per_second;
         let is_admitted = until <= now + BURST;

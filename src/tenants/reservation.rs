@@ -28,7 +28,7 @@ impl Reservation {
         Self { tenant, arrival, graph_bytes: 0 }
     }
 
-    /// Follows the graph's size as it is built. It fails once the graph can't be taken in.
+    /// Call this as the graph grows. It fails once the graph exceeds the quota or the free memory.
     pub fn resize(&mut self, graph_bytes: usize) -> Result<()> {
         if graph_bytes > self.graph_bytes {
             self.check_quota(graph_bytes)?;
@@ -48,8 +48,9 @@ impl Reservation {
         if graph_bytes > allowed {
             return Err(quota.graph_exceeded());
         }
-        // Together, a tenant's imports and loads get no more than one of them could alone. And
-        // uploads that never finish must not hold much, so only one may be larger than its share.
+        // All of a tenant's imports and loads must fit in the quota together. Uploads that never
+        // finish must not hold much memory, so once they exceed the share together, only one that
+        // is at least as large as all the others may go on.
         let others = self.tenant.arriving.load(Relaxed) - self.graph_bytes;
         let share = self.tenant.server.share();
         if others + graph_bytes > allowed || (others + graph_bytes > share && others > graph_bytes)
@@ -71,7 +72,8 @@ impl Reservation {
         has_room.then_some(()).ok_or_else(|| self.tenant.server_is_full())
     }
 
-    /// While a graph is committed, its mutations and its records are in memory beside it.
+    /// While an import or a load commits, its mutations and records are in memory beside the graph,
+    /// so it needs twice the graph's size.
     fn peak_bytes(&self, graph_bytes: usize) -> usize {
         if self.arrival == Arrival::Recovery { graph_bytes } else { 2 * graph_bytes }
     }
@@ -79,7 +81,7 @@ impl Reservation {
     fn set(&mut self, graph_bytes: usize) {
         let old = std::mem::replace(&mut self.graph_bytes, graph_bytes);
         let peak = self.peak_bytes(graph_bytes).wrapping_sub(self.peak_bytes(old));
-        // The sums wrap around, so adding these also subtracts.
+        // The additions wrap around, so they subtract if the reservation has shrunk.
         self.tenant.arriving.fetch_add(graph_bytes.wrapping_sub(old), Relaxed);
         self.tenant.server.kept.fetch_add(peak, Relaxed);
     }

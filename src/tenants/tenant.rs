@@ -24,7 +24,7 @@ pub struct Tenant {
     pub(super) streams: AtomicUsize,
     /// The size of the graph data that its imports and loads have built so far.
     pub(super) arriving: AtomicUsize,
-    /// These three are also part of the memory that the server keeps.
+    /// This field and the next two are also counted in `Capacity::kept`.
     graph_bytes: AtomicUsize,
     event_bytes: AtomicUsize,
     old_version_bytes: AtomicUsize,
@@ -109,7 +109,8 @@ impl Tenant {
         self.keep(&self.old_version_bytes, versions.bytes());
     }
 
-    /// Notes the memory that its feed holds, or that a part of the server itself does.
+    /// Notes the memory that its feed's events take. `Upkeep` also uses this for memory that
+    /// belongs to no tenant, such as the audit feed's.
     pub fn note_events(&self, bytes: usize) {
         self.keep(&self.event_bytes, bytes);
     }
@@ -118,7 +119,8 @@ impl Tenant {
         self.old_versions.lock().newest
     }
 
-    /// Refuses while the tenant's readers hold too much of old versions already.
+    /// Registers `value` as a reader of `version`. It refuses if the tenant's readers hold too much
+    /// memory in old versions already.
     pub fn pin<T: Send>(self: &Arc<Self>, version: Version, value: T) -> Result<Pinned<T>> {
         if self.holds_too_many_old_versions() {
             return Err(Problem::busy(format!(
@@ -145,8 +147,8 @@ impl Tenant {
         freed
     }
 
-    /// What is left of its share for its requests. Buffered events and old versions each take at most
-    /// their allowance from it, so that readers can't stop the tenant's own writers.
+    /// What is left of its share for its requests. Buffered events and old versions each take at
+    /// most their allowance from it, so that readers can't stop the tenant's own writers.
     pub(super) fn share_for_requests(&self) -> usize {
         let taken = |bytes: &AtomicUsize| bytes.load(Relaxed).min(self.server.allowance());
         self.server
@@ -204,7 +206,8 @@ impl<T: Send> Revocable for Mutex<Option<T>> {
     }
 }
 
-/// Revokes its readers when it is dropped, which may wait for one that is at work.
+/// Revokes its readers when it is dropped. That waits for any reader that is making a piece of its
+/// answer, so it is dropped on another thread.
 struct Revoked(Vec<Arc<dyn Revocable>>);
 
 impl Drop for Revoked {

@@ -11,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{Charge, Intent, Reservation, Tenant, Turn};
 use crate::problem::Result;
 
-/// What a request takes before it has a body or an answer.
+/// The memory that every request is charged, apart from its body and its answer.
 const REQUEST_BYTES: usize = 16 << 10;
 /// A tenant may hold this many times the connections that are still free. So a lone tenant gets
 /// fifteen sixteenths of them, and there are always some left for another.
@@ -49,7 +49,9 @@ impl Ticket {
         ticket.hold(REQUEST_BYTES).map(|()| ticket)
     }
 
-    /// For work that is done for a tenant, but for none of its requests.
+    /// A ticket that takes no connection and is never refused. It is for work that belongs to no
+    /// one request, such as committing a group of writes or loading a graph, and for the routes
+    /// that need no credential.
     pub fn for_upkeep(tenant: Arc<Tenant>) -> Arc<Self> {
         Self::new(tenant, Intent::Write, false)
     }
@@ -136,12 +138,14 @@ pub async fn take_turn(turn: Turn) -> Option<OwnedSemaphorePermit> {
     OptionFuture::from(waiting.ok().flatten()).await
 }
 
-/// For a task that goes on with the current ticket's work.
+/// Keeps the current ticket for `work`. Use it when spawning a task, which would otherwise have no
+/// ticket.
 pub fn carry_ticket<F: Future>(work: F) -> impl Future<Output = F::Output> {
     CURRENT.scope(Ticket::current(), work)
 }
 
-/// For work that other tenants may wait for. It must not wait behind the current tenant's backlog.
+/// Runs `work` with no ticket. Use it for work that other tenants may be waiting for, which must
+/// not queue behind the current tenant's other jobs.
 pub fn as_server<F: Future>(work: F) -> impl Future<Output = F::Output> {
     CURRENT.scope(None, work)
 }

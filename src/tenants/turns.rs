@@ -1,7 +1,8 @@
 //! How many jobs one tenant may have in each queue that all tenants share.
 //!
-//! Its other jobs wait in front of that queue. So however many requests a tenant sends, another
-//! tenant's job finds only a few ahead of it.
+//! Its other jobs wait for a *turn* before they enter that queue. So however many requests a tenant
+//! sends, another tenant's job finds only a few ahead of it. This isn't `Journal::turn`, which
+//! orders the writes to one namespace.
 
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::threads::cores;
 
 const QUERIES: usize = 2;
-/// About what one fsync of a large commit takes in.
+/// The bytes that one tenant's commits may have under way together. It is about what one fsync of a
+/// large commit writes.
 const COMMIT_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy)]
@@ -24,7 +26,8 @@ pub enum Turn {
     Commit {
         bytes: usize,
     },
-    /// A place in the queue for a lock that all tenants use, which is the catalog's or the audit log's.
+    /// A place in the queue for a lock that all tenants use, which is the catalog's or the audit
+    /// log's.
     SharedLock,
 }
 
@@ -46,7 +49,8 @@ impl Default for Turns {
 }
 
 impl Turn {
-    /// A commit of which a tenant gets this many at one time.
+    /// The turn for a commit of `bytes`. A small commit is counted as larger than it is, so that a
+    /// tenant has no more than `most_at_once` under way.
     pub fn commit_of(bytes: usize, most_at_once: usize) -> Self {
         Self::Commit { bytes: bytes.max(COMMIT_BYTES / most_at_once) }
     }

@@ -1,4 +1,4 @@
-//! The spans that a run has yet to render, in a form that pins little else.
+//! The spans that a run has yet to render, in a form that keeps little other memory alive.
 //!
 //! They are a chain of links, which readers share. Each reader holds only the link that it is at,
 //! so the start of a long run is freed once all have passed it. Events that are a small part of
@@ -53,7 +53,7 @@ impl<T: Topic> Link<T> {
             let address = std::ptr::from_ref(link).addr();
             let commit = link.spans[link.spans.len() / 2].segment.main_commit();
             if !scale.add(Block { address, bytes: link.charge.bytes(), commit }, is_from_log) {
-                // Whoever added this link added the rest too.
+                // The mailbox that put this link on the scale put the later links there too.
                 return;
             }
             for neighbours in link.spans.chunk_by(Span::shares_segment) {

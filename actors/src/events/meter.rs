@@ -1,4 +1,5 @@
-//! Counts the memory that a feed's events take.
+//! Counts the memory that a feed's events take. When that is over the limit, the meter rings an
+//! *alarm*, which asks the `FeedActor` for a *review* of the mailboxes, in which it may shed some.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,10 +8,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-/// A feed may stay over its limit, as with a huge buffer. So after a review, the alarm is quiet
-/// until this fraction of the limit has been allocated anew.
+/// A feed may stay over its limit, as with a huge buffer. So after a review, the alarm stays quiet
+/// until the limit divided by this number has been allocated anew.
 const STEPS_PER_LIMIT: usize = 16;
-/// In place of the next review's threshold, while the alarm has rung and awaits its review.
+/// The value of `next_review` from when the alarm has rung until the review begins.
 const RINGING: u64 = u64::MAX;
 
 /// There is one for each feed. It is charged for each allocation, and never for each delivery.

@@ -14,7 +14,8 @@ use crate::{Epoch, Filter, Seq, Topic};
 /// The most that is copied into a piece, unless a single frame is longer. A stalled socket holds on
 /// to its piece, where the feed can't free it.
 const COPY_LIMIT_BYTES: usize = 64 << 10;
-/// A piece that is a slice of a segment's frames pins the same whatever its length.
+/// The most in a piece that is a slice of a segment's frames. It can be longer than a copy, because
+/// a slice keeps all those frames alive whatever its length.
 const SLICE_LIMIT_BYTES: usize = 256 << 10;
 /// Frames up to this length are worth copying, to share a write with others.
 const SHORT_BYTES: usize = COPY_LIMIT_BYTES / 2;
@@ -37,7 +38,8 @@ enum Source {
     Feed,
     /// A page of the log, which this subscriber alone has.
     Log,
-    /// A resync is never shed. The one that replaced it might not say that ids are void.
+    /// A resync. It is never shed, because the overflow resync that replaced it might not say that
+    /// ids are void.
     Resync,
 }
 
@@ -79,7 +81,7 @@ impl<T: Topic> Run<T> {
     }
 
     /// A run of whole transactions whose first piece is rendered now, so that clones share it. Most
-    /// runs have no second, and so keep no span.
+    /// runs fit in one piece, and then keep no span alive.
     pub fn prepared(spans: &[Span<T>], through: Seq, filter: &T::Filter, epoch: Epoch) -> Self {
         let mut run = Self::counting(spans, through);
         let (piece, backing) = run.render(spans, true, filter, epoch);

@@ -17,8 +17,9 @@ pub(crate) struct Block {
     pub commit: Seq,
 }
 
-/// A transaction's end. A copy that one mailbox read from the log also has that mailbox's number,
-/// or else any number of copies would pass as one transaction.
+/// Identifies a transaction by the seq of its last event. A copy that a mailbox read from the log
+/// also has that mailbox's number. Otherwise any number of copies would count as one transaction,
+/// and all be allowed on top of the limit.
 type Transaction = (Seq, Option<usize>);
 
 #[derive(Default)]

@@ -18,7 +18,7 @@ pub(crate) const SEGMENT_EVENTS: usize = 1024;
 pub(crate) const SEGMENT_BYTES: usize = 256 << 10;
 
 const USUAL_FRAME_BYTES: usize = 200;
-/// A reader that wants at most one part in this many of a segment always gets a copy.
+/// A reader that wants no more than a segment's size divided by this always gets a copy.
 const RARE: usize = 32;
 /// About what the allocator and the reference counts add to shared bytes.
 pub(super) const OVERHEAD_BYTES: usize = 80;

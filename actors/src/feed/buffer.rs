@@ -21,8 +21,9 @@ pub(super) struct Buffer<T: Topic> {
     /// The latest event that voided ids. It is kept after it has left the ring, because a reader
     /// that skips over it must still get it.
     last_void: Option<Entry<T::Event>>,
-    /// The oldest position that the ring served before it was released, and where the transaction
-    /// of that event ends. The log may start just after the event, and then can't tell.
+    /// The oldest position that the ring could replay from when it was released, and the end of the
+    /// transaction that this position is in. The log may start just after that position, and then
+    /// can't tell where the transaction ends.
     released_floor: Option<(Seq, Seq)>,
     meter: Arc<Meter>,
 }
@@ -71,7 +72,7 @@ impl<T: Topic> Buffer<T> {
 
     pub fn configure(&mut self, settings: Settings) {
         self.ring.resize(settings.buffer_size);
-        // The log of such a topic has every event, so no reader loses any by this.
+        // A topic without resyncs has every event in its log, so a smaller ring loses nothing.
         if T::RESYNC.is_none() {
             self.ring.limit_bytes(settings.max_held_bytes / 2);
         }

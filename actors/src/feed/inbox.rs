@@ -65,8 +65,8 @@ impl<T: Topic> Inbox<T> {
         NeedsWake(was_empty)
     }
 
-    /// Notes that the batch was dropped. Batches dropped in a row share one note,
-    /// so they take no room.
+    /// Notes that the batch was dropped. Batches that are dropped in a row share one note, so they
+    /// take no room.
     pub fn skip(&self, batch: &Batch<T>) -> NeedsWake {
         let mut queue = self.queue.lock();
         let is_first = queue.loss.is_none();

@@ -116,7 +116,8 @@ impl<T: Topic> SubscriberActor<T> {
         // A mailbox can be shed in any state, and then the events that it had were never sent.
         let resume_at = match self.mailbox.take_shed_position() {
             None => resume_at,
-            // A page can be read again. But it would then be unknown which commit frames were sent.
+            // A shed page of the log can simply be read again. A subscriber that wants commit
+            // frames gets a resync instead, as it is unknown which of those it was sent.
             Some(after) if self.is_replaying_log && !self.info.filter.wants_commits() => {
                 ResumePoint::After(after)
             }

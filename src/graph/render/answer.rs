@@ -15,8 +15,8 @@ const FEW_ELEMENTS: usize = 64;
 const SMALL_WEIGHT: usize = 32 << 10;
 const FEW_EDGES: usize = 256;
 
-/// It iterates over the pieces. A piece is either at most about 256 KiB, or one value that is shared
-/// with the graph.
+/// It iterates over the pieces. A piece is either at most about 256 KiB, or one value that is
+/// shared with the graph.
 pub struct Answer {
     graph: Graph,
     form: Form,

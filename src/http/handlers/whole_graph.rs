@@ -20,7 +20,8 @@ use crate::offload::offload_if;
 use crate::problem::Result;
 use crate::tenants::{Arrival, Reservation};
 
-/// What an upload holds besides what has been read of it: a block, and the connection's buffers.
+/// The memory that an upload takes besides its parsed elements: one block of the body, and the
+/// connection's buffers.
 const UPLOAD_BYTES: usize = 1 << 20;
 
 pub async fn snapshot(call: &mut Call) -> Reply {
@@ -47,7 +48,7 @@ pub struct Imported {
 }
 
 pub async fn import(call: &mut Call) -> Reply {
-    // This comes before the upload, so that a wrong name doesn't cost one.
+    // Look the namespace up first, so that a wrong name is refused before the file is uploaded.
     let namespace = call.namespace_with(Source::Graph).await?;
     body::check_head(&call.request, limits::IMPORT_BYTES)?;
     call.ticket.hold(UPLOAD_BYTES)?;

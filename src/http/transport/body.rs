@@ -14,7 +14,8 @@ use crate::tenants::Ticket;
 /// A body up to this size is parsed on the worker.
 const SMALL_BYTES: usize = 16 << 10;
 const BLOCK_BYTES: usize = 256 << 10;
-/// What is made from a body, such as elements, mutations and records, takes this many times its size.
+/// What is made from a body, such as elements, mutations and records, takes this many times its
+/// size.
 const EXPANSION: usize = 4;
 
 pub struct Body {
@@ -54,8 +55,8 @@ impl Body {
         Ok(offload_if(self.is_large(), move || blocks.concat()).await.into())
     }
 
-    /// What has arrived of a body of at most `limit` bytes, up to about 256 KiB. It waits if that is
-    /// nothing. Call [`check_head`] first.
+    /// What has arrived of a body of at most `limit` bytes, up to about 256 KiB. It waits if that
+    /// is nothing. Call [`check_head`] first.
     pub async fn next_block(&mut self, limit: usize) -> Result<Option<Bytes>> {
         if self.bytes_read >= BLOCK_BYTES {
             // A fast upload would otherwise keep the worker from looking at its other sockets.
@@ -95,7 +96,8 @@ impl Body {
         })
     }
 
-    /// Discards the rest. A client that is still sending may not see an answer that comes before that.
+    /// Discards the rest. A client that is still sending may not see an answer that comes before
+    /// that.
     pub async fn skip_rest(&mut self, limit: usize) {
         while let Ok(Some(_)) = self.next_block(limit).await {}
     }

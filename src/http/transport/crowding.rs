@@ -21,10 +21,10 @@ const GRACE: Duration = Duration::from_millis(25);
 /// The connections of one worker.
 pub struct Crowd {
     capacity: Arc<Capacity>,
-    /// Of all workers.
+    /// How many connections all workers have open.
     open: Arc<AtomicUsize>,
     connections: RefCell<HashMap<usize, Connection>>,
-    /// Whether the next look is due after the grace period already.
+    /// Whether `look_again` has already scheduled a check for the end of the grace period.
     is_looking_again: Cell<bool>,
 }
 

@@ -26,8 +26,8 @@ struct HeldBody {
     _busy: Option<Busy>,
 }
 
-/// Refuses a large answer to a read if the tenant has no room for it. A write has happened by now, so
-/// its answer is always sent.
+/// Refuses a large answer to a read if the tenant has no room for it. A write has happened by now,
+/// so its answer is always sent.
 pub fn hold_until_sent(
     response: HttpResponse,
     ticket: Arc<Ticket>,

@@ -76,8 +76,8 @@ pub fn bind<R: HttpServiceFactory + 'static>(
     if let Some(error) = failure.filter(|_| addresses.is_empty()) {
         return Err(error);
     }
-    // By then no connection takes a new request. A client tries a closed connection again, but
-    // may take the 503 of a closed feed as final.
+    // The streams are closed only once no connection takes a new request. A client retries after a
+    // closed connection, but may take the 503 of a closed feed as final.
     actix_web::rt::spawn(async move {
         stopping.notified().await;
         close_streams();
@@ -122,7 +122,8 @@ fn service<R: HttpServiceFactory + 'static>(
         let actix = Box::pin(http.call((connection.clone(), None)));
         let member = crowd.admit(&connection);
         async move {
-            // The connection outlives its place, so no other can have its id meanwhile.
+            // The connection is dropped after its place in the crowd. Its id is its address, so no
+            // new connection can get that id while the place exists.
             connection.clone().serve(actix).await;
             drop(member);
             Ok(())

@@ -16,7 +16,7 @@ use crate::storage::catalog::Edit;
 use crate::storage::{Lease, LogId, StorageError, queue_for};
 use crate::tenants::{Turn, as_server, take_turn};
 
-/// In a cluster each holds a connection while it waits for its locks.
+/// In a cluster, each change holds a database connection while it waits for its locks.
 const CHANGES_AT_ONCE: usize = 4;
 
 pub struct Catalog {
@@ -105,7 +105,8 @@ impl Catalog {
         self.registry.refresh().await?;
         let catalog = self.clone();
         uncancelled("change", async move {
-            // The turn comes first, so that waiting out an import holds up no other change.
+            // The namespace's own turn is taken first. A change that waits for a long import then
+            // holds nothing that changes to other namespaces need.
             let subject = subject.map(|name| catalog.registry.existing(&name)).transpose()?;
             let _turns = queue_for(async {
                 let turn = OptionFuture::from(subject.as_ref().map(|it| it.journal.turn())).await;

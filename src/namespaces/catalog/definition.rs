@@ -20,13 +20,15 @@ pub struct Definition {
     pub name: String,
     pub source: Source,
     pub settings: OperatorSettings,
-    /// The highest seq that an earlier namespace gave out under this name.
+    /// The highest seq that an earlier namespace may have given out under this name. A bare seq up
+    /// to here gets a resync.
     pub ambiguous_through: Seq,
     /// For each restore, the seqs that the commits which it lost may have had.
     pub lost_seqs: Vec<RangeInclusive<Seq>>,
 }
 
-/// What only an operator may set. It stays with a name that a lesser admin gives up.
+/// The settings that only an admin of `*` may set. If a tenant's own admin drops or renames the
+/// namespace, they stay with its name, so that admin can't get rid of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OperatorSettings {
     pub audit_lane: Option<AuditLane>,
@@ -145,7 +147,9 @@ impl Definition {
         serde_json::json!(stored).to_string()
     }
 
-    /// Notes that a restore has left the namespace at `head`.
+    /// Notes that a restore has left the namespace at `head`, so the seqs from there to `watermark`
+    /// may have been given out and lost. If the namespace hasn't yet passed the range of the last
+    /// restore, the two ranges become one.
     pub(super) fn note_restore(&mut self, head: Seq, watermark: Seq) {
         let unreached = self.lost_seqs.pop_if(|lost| *lost.end() > head);
         let start = unreached.map_or(head.plus(1), |lost| *lost.start());

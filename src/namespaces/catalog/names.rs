@@ -1,4 +1,4 @@
-//! What belongs to a name, and not to the namespace that bears it.
+//! What stays with a name when its namespace is dropped or renamed.
 
 use std::collections::BTreeSet;
 
@@ -22,15 +22,15 @@ pub enum Admin {
     Tenant,
 }
 
-/// What a name's earlier bearers have left to the next.
+/// What a namespace inherits from the earlier namespaces of the same name.
 pub struct Legacy {
     /// The highest seq that they gave out.
     pub ambiguous_through: Seq,
     pub settings: OperatorSettings,
 }
 
-/// Unicode can write `ö` as one character or as two. This holds the names in use that aren't in
-/// the composed form, each with that form in front.
+/// Finds names that look alike, since Unicode can write `ö` as one character or as two. It holds a
+/// pair for each name in use that isn't in the composed form (NFC): that form, and the name.
 #[derive(Default)]
 pub struct Spellings(Mutex<BTreeSet<(String, String)>>);
 
@@ -55,7 +55,7 @@ impl Spellings {
     }
 }
 
-/// Takes over what the name's earlier bearers have left. The name must be free.
+/// Returns what the earlier namespaces of this name have left. The name must be free.
 pub async fn claim_name(store: &Store, name: &str, edit: &mut Edit) -> Result<Legacy> {
     let key = settings_key(name);
     let settings = store.get(&key).await?.map(|json| OperatorSettings::parse(&json)).transpose()?;
@@ -76,7 +76,8 @@ pub async fn give_up_name(
     if definition.name == DEFAULT_NAMESPACE {
         return Err(Problem::conflict("The namespace `default` can't be dropped or renamed."));
     }
-    // The log is ahead if other nodes write to it, and memory is if commits skip the log.
+    // The stored head is the later one if other nodes have written. The head in memory is the later
+    // one on a volatile server, which stores no commits.
     let stored = store.head(namespace.journal.id).await?.map(|head| head.point.seq);
     let head = namespace.published().summary()?.head.seq.max(stored.unwrap_or_default());
     edit.give_up_name(&definition.name, definition.highest_seq(head));
@@ -87,7 +88,8 @@ pub async fn give_up_name(
     Ok(())
 }
 
-/// They are kept apart from the dropped names, which a tenant could push out by dropping many.
+/// The key of a name's settings in the `meta` table. They aren't stored with the dropped names,
+/// because that list is bounded, and a tenant could push them out by dropping many namespaces.
 fn settings_key(name: &str) -> String {
     format!("settings/{name}")
 }

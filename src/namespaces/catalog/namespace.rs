@@ -29,10 +29,11 @@ pub struct Namespace {
     pub journal: Arc<Journal>,
     store: Arc<Store>,
     published: Mutex<Published>,
-    /// The epoch that the stored entry had when the state was read. Another one means that the data
-    /// has been restored since.
+    /// The epoch that the stored entry had when this was opened. If the stored epoch is ever a
+    /// different one, the data has been restored since.
     stored_epoch: Epoch,
-    /// A change to its entry may be stored that memory doesn't reflect.
+    /// Set if a change to its catalog entry was stored but couldn't be read back. The next write
+    /// then reads the entry first.
     is_entry_in_doubt: AtomicBool,
     refreshing: Refresh<Problem>,
 }
@@ -159,7 +160,8 @@ impl Namespace {
             if lease.may_follow_another_node() || self.is_entry_in_doubt.load(Ordering::Acquire) {
                 Box::pin(self.catch_up_to_write(&lease)).await?;
             }
-            // Catching up gives the graph up if the records that it lacks are gone.
+            // Catching up drops the graph if the records that it needs have been pruned. The loop
+            // then loads it again.
             if let Some(state) = self.published().state()? {
                 return Ok((lease, state));
             }
@@ -209,8 +211,8 @@ impl Namespace {
         Err(StorageError::Damaged("the log lacks commits that this node has seen".into()).into())
     }
 
-    /// Returns the head that other nodes have reached, if there are any. Fails unless the records up
-    /// to that head belong to this namespace under its name.
+    /// Returns the head that other nodes have reached, if there are any. Fails unless the records
+    /// up to that head belong to this namespace under its name.
     async fn check_entry(&self, store: &Store, head: SharedHead) -> Result<Option<Head>> {
         let head = match head {
             SharedHead::NotShared => return Ok(None),
@@ -223,7 +225,8 @@ impl Namespace {
         Ok(Some(head))
     }
 
-    /// Takes up the stored entry. Fails if that ends this namespace.
+    /// Reads the stored catalog entry and applies it. Fails if the namespace has been dropped,
+    /// renamed or restored.
     async fn follow_entry(&self, store: &Store) -> Result<()> {
         let entry = store.catalog_entry(self.journal.id).await?.ok_or(Closing::DROPPED)?;
         let definition = Arc::new(Definition::parse(&entry.definition)?);
@@ -244,7 +247,8 @@ impl Namespace {
             let (known, feed) = {
                 let published = self.published();
                 let graph = published.state()?.map(|state| state.graph);
-                // A graph that has never been used here is empty, and must stay out of memory.
+                // A namespace that had no records when it was opened has an empty graph. Replaying
+                // onto that would load a graph that nobody on this node has asked for.
                 let graph = graph.filter(|graph| graph.bytes() > 0);
                 ((published.summary()?.clone(), graph), published.started_feed())
             };

@@ -2,7 +2,8 @@
 //! with it. One lock guards both. So whoever has seen an event reads a graph that reflects it, and
 //! every cursor that is handed out is one that the feed knows.
 //!
-//! Only the summary is always here. The graph and the feed come when they are needed, and go again.
+//! Only the summary is always in memory. The graph is loaded and the feed is started when they are
+//! needed, and both are freed when they are idle.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -18,7 +19,7 @@ use crate::graph::Graph;
 use crate::namespaces::journal::{Events, Followed, Journal, State, Summary};
 use crate::tenants::Version;
 
-/// Freeing an old version with this much of its own would hold up a worker.
+/// If dropping an old version of the graph frees more than this, it is done on another thread.
 const SLOW_TO_FREE_BYTES: usize = 256 << 10;
 
 pub struct Published {
@@ -26,7 +27,7 @@ pub struct Published {
     journal: Arc<Journal>,
     entry: EntryVersion,
     epochs: Epochs,
-    /// Once the namespace has ended, the reason.
+    /// An error once the namespace has ended, which gives the reason.
     summary: Result<Summary, Closing>,
     /// It is absent while it isn't in memory.
     graph: Option<Graph>,
@@ -76,7 +77,8 @@ impl Published {
         published
     }
 
-    /// Ends as if dropped, and returns what goes on with its state and buffer under the new name.
+    /// For a rename. It ends as if it were dropped, and returns a successor that has its state and
+    /// buffer under the new name.
     pub(super) fn hand_over(&mut self, entry: EntryVersion) -> Self {
         self.retire_faulted_feed();
         let Definition { name, ambiguous_through, .. } = &*entry.definition;
@@ -184,7 +186,8 @@ impl Published {
         self.set_graph(graph);
     }
 
-    /// The graph must be the next version of the one in memory, or that of the summary if there is none.
+    /// Replaces the graph. If one is in memory, `graph` must be a later version of it. If not,
+    /// `graph` must be the one that the summary describes.
     pub(super) fn set_graph(&mut self, graph: Option<Graph>) {
         let graph = graph.filter(|_| self.summary.is_ok());
         let old = std::mem::replace(&mut self.graph, graph);
@@ -192,7 +195,7 @@ impl Published {
             (Some(old), Some(new)) => new.replaced_bytes() - old.replaced_bytes(),
             (Some(old), None) => old.bytes(),
             (None, Some(_)) => 0,
-            // A renamed namespace's successor has the same tenant, whose figures are its own now.
+            // Leave the tenant's figures alone. After a rename they describe the successor's graph.
             (None, None) => return,
         };
         self.journal.tenant().note_graph(self.graph.as_ref().map_or(0, Graph::bytes), replaced);
@@ -238,7 +241,8 @@ impl Published {
         }
     }
 
-    /// Gives the tenant, the journal and the feed the current settings, and returns those of the feed.
+    /// Gives the tenant, the journal and the feed the current settings, and returns those of the
+    /// feed.
     pub(super) fn apply_settings(&self) -> Settings {
         let (own, all) = (&self.entry.definition.settings, self.services.settings.borrow());
         let tenant = self.journal.tenant();

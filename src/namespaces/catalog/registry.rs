@@ -186,7 +186,8 @@ impl Registry {
         self.version.store(0, Ordering::Release);
     }
 
-    /// `former` is the name that a namespace would give up for this one.
+    /// Fails unless `name` is valid and unused. In a rename, `former` is the old name, which the
+    /// new one may look like.
     pub(super) fn check_free(&self, name: &str, former: Option<&str>) -> Result<()> {
         check_name(name).map_err(Problem::invalid)?;
         if self.by_name.contains_key(name) {
@@ -276,7 +277,8 @@ impl Registry {
         self.spellings.add(name);
     }
 
-    /// A namespace whose log no other has taken over was dropped.
+    /// Removes `old` from both maps, unless another namespace has taken its place. If none has
+    /// taken over its log, it was dropped and not renamed.
     fn remove_unless_replaced(&self, old: &Arc<Namespace>) {
         let name = &old.definition().name;
         if self.by_name.remove_if(name, |_, known| Arc::ptr_eq(known, old)).is_some() {

@@ -8,8 +8,8 @@ use super::Registry;
 /// grows can't make another one load its graph again for each request.
 const IN_USE: Duration = Duration::from_secs(1);
 
-/// Frees the graphs and the buffers that haven't been used for `idle`. If the other buffers take more
-/// than `buffers_limit`, it also frees those that have had no event for longest.
+/// Frees the graphs and the buffers that haven't been used for `idle`. If the other buffers take
+/// more than `buffers_limit`, it also frees those that have had no event for longest.
 pub fn unload_idle(registry: &Registry, idle: Duration, buffers_limit: usize) {
     let (now, mut buffers, mut buffered_bytes) = (Instant::now(), Vec::new(), 0);
     for namespace in registry.all() {
@@ -38,8 +38,8 @@ pub fn unload_idle(registry: &Registry, idle: Duration, buffers_limit: usize) {
     }
 }
 
-/// Frees about `wanted` bytes if it can: first the namespaces that have been unused for longest, and
-/// then the old versions that slow readers keep alive.
+/// Frees about `wanted` bytes if it can: first the namespaces that have been unused for longest,
+/// and then the old versions that slow readers keep alive.
 pub fn reclaim_memory(registry: &Registry, wanted: usize) {
     let all = registry.all();
     let mut unused = Vec::from_iter(all.iter().filter_map(|namespace| {
@@ -57,7 +57,7 @@ pub fn reclaim_memory(registry: &Registry, wanted: usize) {
     free(wanted, unloads.chain(revocations));
 }
 
-/// Takes steps, each of which says how many bytes it has freed, until that is enough.
+/// Runs `steps`, each of which frees something and yields its size, until `wanted` bytes are free.
 fn free(wanted: usize, steps: impl Iterator<Item = usize>) {
     let mut freed = 0;
     for bytes in steps {

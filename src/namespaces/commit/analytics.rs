@@ -1,4 +1,5 @@
-//! Analytics that write their result back, in several delegate transactions.
+//! Analytics that write their results to the graph. A run takes several transactions, and each
+//! sends one `resync(delegateWrite)` in place of its events.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use crate::namespaces::journal::Summary;
 use crate::offload::uncancelled;
 use crate::problem::Result;
 
-/// Returns how many vertices it did. Once it has begun, a disconnect doesn't stop it halfway.
+/// Returns how many vertices it wrote to. Once it has begun, a disconnect doesn't stop it halfway.
 pub async fn write_degrees(
     writer: Arc<Writer>,
     namespace: Arc<Namespace>,
@@ -28,7 +29,8 @@ pub async fn write_degrees(
                 if started_with.is_none() && waiting.strong_count() == 0 {
                     return Ok((None, 0, None));
                 }
-                // After a trim or a load the ids are others, so the run begins again.
+                // After a trim, a clear or a load, the ids mean other elements, so the run begins
+                // again.
                 let is_same_numbering = started_with == Some(numbering(before));
                 let (from, done) = if is_same_numbering { (from, done) } else { (ElementId(0), 0) };
                 let (vertices, next) = transaction.write_degrees(&key, from)?;

@@ -1,9 +1,10 @@
 //! A bare seq has no epoch, so it can't tell whether it is from before or after a restore.
 //!
-//! One that may have named another event gets a resync. After a restore, that is true of every seq
-//! from the restored head up to the watermark (see [`crate::restore`]), which the namespace would
-//! never reach by counting. So the first such request makes it skip to the watermark, and bare seqs
-//! work again from then on. Clients that pass whole cursors never cause a skip.
+//! A bare seq that may have named another event gets a resync. After a restore, that is true of
+//! every seq from the restored head up to the watermark (see [`crate::restore`]), which the
+//! namespace would never reach by counting. So the first such request makes the namespace skip to
+//! the watermark, and bare seqs work again from then on. Clients that pass whole cursors never
+//! cause a skip.
 
 use std::sync::Arc;
 
@@ -17,7 +18,8 @@ use crate::namespaces::journal::Summary;
 /// A namespace that is this far from the end of the ambiguous seqs skips them.
 const TOO_FAR_TO_COUNT: usize = 1 << 30;
 
-/// The position for the feed to resume from.
+/// The position for the feed to resume from. An ambiguous bare seq is given an epoch that no
+/// namespace has, so that the feed answers it with a resync that voids ids.
 pub async fn vet_since(
     writer: &Arc<Writer>,
     namespace: &Arc<Namespace>,

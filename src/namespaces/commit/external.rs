@@ -112,7 +112,8 @@ impl Publication {
     ) -> Result<()> {
         if let Some(number) = sequence {
             transaction.charge(self.0.len() * 16)?;
-            // The digest is of the events and not of their text, so that a retry may be spelled another way.
+            // The digest is of the events and not of their text, so that a retry may be spelled
+            // another way.
             let digest = digest_of_events(&self.0);
             match before.host_sequence {
                 Some(last) if last == (number, digest) => return Ok(()),

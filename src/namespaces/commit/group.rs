@@ -23,7 +23,7 @@ pub struct Basis {
     pub definition: Arc<Definition>,
     pub journal: Arc<Journal>,
     pub audit: Arc<AuditLog>,
-    /// It is there if a quota limits it.
+    /// `None` unless the namespace has a quota on disk.
     pub disk_use: Option<DiskUse>,
 }
 
@@ -84,7 +84,8 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     Some(Draft { start, state, events, records, audit, resyncs, heads, empties_graph })
 }
 
-/// Removals and trims always pass, so that a tenant that is over a quota can get under it.
+/// Writes that shrink the graph, and trims, always pass. A tenant that is over a quota needs them
+/// to get under it.
 fn check_quotas(basis: &Basis, before: &State, transaction: &Transaction) -> Result<()> {
     let (old_bytes, new_bytes) = (before.graph.bytes(), transaction.graph.bytes());
     let mutations = || transaction.steps.iter().map(|step| &step.mutation);

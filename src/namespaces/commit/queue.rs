@@ -9,7 +9,8 @@ use super::write::Pending;
 use crate::freeing::drop_elsewhere;
 use crate::namespaces::catalog::Namespace;
 
-/// A namespace has a queue here only while one task, which holds its [`Draining`], commits its writes.
+/// A namespace has a queue here only while one task, which holds its [`Draining`], commits its
+/// writes.
 #[derive(Default)]
 pub struct Queues(DashMap<Key, Mutex<Queue>, foldhash::fast::RandomState>);
 
@@ -20,8 +21,8 @@ type Queue = Vec<Option<Box<dyn Pending>>>;
 /// sent to the old name.
 type Key = usize;
 
-/// The duty to commit a namespace's queued writes. If it is dropped early, because its task panics or
-/// its worker stops, those writes fail and the next one starts a new queue.
+/// The duty to commit a namespace's queued writes. If it is dropped early, because its task panics
+/// or its worker stops, those writes fail and the next one starts a new queue.
 pub struct Draining {
     pub namespace: Arc<Namespace>,
     /// It is taken when the queue has run empty.

@@ -11,7 +11,7 @@ use crate::namespaces::journal::Summary;
 use crate::problem::{Problem, Result};
 use crate::tenants::Ticket;
 
-/// What a write comes with, besides its work.
+/// The options of one write.
 #[derive(Clone, Default)]
 pub struct Terms {
     /// Names the writer in the audit log.
@@ -34,10 +34,11 @@ pub trait Pending: Send {
     /// Whether nobody waits for its answer any more.
     fn is_abandoned(&self) -> bool;
 
-    /// Returns whether it succeeded. If the budget has a limit, it may be run again, on the same state.
+    /// Returns whether it succeeded. If the budget has a limit, it may be run again, on the same
+    /// state.
     fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool;
 
-    /// Makes a write that has run fail after all.
+    /// Replaces the result of a write that has run with a refusal, as when it exceeds a quota.
     fn refuse(&mut self, problem: Problem);
 
     /// Frees what it was given to write. It can't be run after this.

@@ -33,8 +33,8 @@ impl Writer {
         Self { audit, metrics, queues: Arc::default() }
     }
 
-    /// Runs `work` as one transaction, and returns once that is stored and published. It runs in
-    /// a task of its own, so a client that disconnects can't leave it stored but unannounced. A write
+    /// Runs `work` as one transaction, and returns once that is stored and published. It runs in a
+    /// task of its own, so a client that disconnects can't leave it stored but unannounced. A write
     /// whose caller is dropped before it has run is dropped too.
     pub async fn write<T: Send + 'static>(
         self: &Arc<Self>,
@@ -73,7 +73,7 @@ impl Writer {
         }
     }
 
-    /// Returns the new head, and the head after each write.
+    /// Stores and publishes one group. Returns the new head, and the head after each write.
     async fn commit(
         &self,
         namespace: &Arc<Namespace>,
@@ -106,7 +106,8 @@ impl Writer {
         let cursor = namespace.published().publish(state, events);
         resyncs.into_iter().for_each(|reason| self.metrics.count_resync(reason));
         namespace.compact_if_due(&head);
-        // The write has committed, whatever comes of this. The audit log tries again by itself.
+        // The write has committed even if this delivery fails. The audit log then tries again by
+        // itself.
         let _ = self.audit.deliver(appended).await;
         Ok((cursor, heads))
     }
@@ -140,7 +141,9 @@ impl Writer {
         }
     }
 
-    /// The right to append, with all that came before in the state and in the audit log.
+    /// Takes the lease, and returns it with the latest state. It first delivers any audit events
+    /// that earlier writes have left in parcels, so that the audit log keeps the order of the
+    /// writes.
     async fn lease(&self, namespace: &Arc<Namespace>) -> Result<(Lease, State)> {
         loop {
             let (lease, state) = namespace.lease().await?;

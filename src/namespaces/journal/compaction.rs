@@ -15,7 +15,8 @@ use crate::storage::logs::Point;
 use crate::storage::{LogId, Result, Store};
 use crate::tenants::Ticket;
 
-/// The log of a small graph may cost this much on top, so that it isn't rewritten all the time.
+/// The weight that a log may have beyond the usual limit, so that a small graph doesn't get a new
+/// snapshot every few writes.
 const SLACK: usize = 256 << 10;
 /// The pause after a failure, such as a full disk.
 const RETRY: Duration = Duration::from_secs(5);
@@ -38,14 +39,14 @@ pub struct Compaction {
 
 #[derive(Default)]
 struct Progress {
-    /// Of the latest snapshot that this node knows.
+    /// The summary of the latest snapshot that this node knows.
     snapshot: Summary,
     /// The snapshots whose records are yet to be pruned, oldest first, and when they were made.
     unpruned: VecDeque<(Instant, Summary)>,
     is_running: bool,
     /// While a round of snapshot and pruning is under way, what had been logged when it began.
     round_began_at: Option<usize>,
-    /// Counts the rounds, so that what was measured before one can be told from what is after.
+    /// Counts the rounds. A measurement of disk use is out of date once this has changed.
     rounds: usize,
 }
 
@@ -72,7 +73,7 @@ impl Compaction {
         Ok(known.clone())
     }
 
-    /// For a snapshot whose pruning was cut short.
+    /// Notes that the records before this snapshot are yet to be deleted.
     pub fn prune_later(&self, snapshot: Summary) {
         let unpruned = &mut self.progress.lock().unpruned;
         if unpruned.back().is_none_or(|(_, last)| last.head < snapshot.head) {
@@ -105,8 +106,8 @@ impl Compaction {
         tokio::spawn(upkeep.covers(self.clone().run(latest)));
     }
 
-    /// Holds a writer back if it has logged more than `lead`, and a graph's worth, during the current
-    /// round. So the log stays bounded however fast the writes come.
+    /// Waits for the end of the current round, if writers have logged more during it than `lead`
+    /// plus the graph's weight. So the log stays bounded however fast the writes come.
     pub async fn keep_up_with(&self, head: &Summary, lead: usize) {
         let round_ended = self.round_ended.notified();
         let began_at = self.progress.lock().round_began_at;
@@ -180,12 +181,14 @@ impl Compaction {
         if may_be_followed { TIME_TO_FOLLOW.saturating_sub(made.elapsed()) } else { Duration::ZERO }
     }
 
-    /// Deletes the records that the snapshot replaces, and keeps of them the events that history needs.
+    /// Deletes the records that the snapshot replaces, and keeps of them the events that history
+    /// needs.
     async fn prune(&self, snapshot: &Summary) -> Result<()> {
         let (store, floor) =
             (self.store.freeing_space(), self.history.needless_through(snapshot.head.seq));
         self.history.note_pruned(floor);
-        // Raising a shared floor takes the row lock. With the turn, this node has one waiter for it.
+        // In a cluster, raising the floor takes the log's row lock. Taking the turn first means
+        // that only one of this node's connections waits for that lock.
         let turn = if self.kind == Kind::Shared { Some(self.turn.lock().await) } else { None };
         store.raise_floor(self.log, floor).await?;
         drop(turn);

@@ -8,13 +8,13 @@ use super::Summary;
 use super::compaction::Compaction;
 use crate::storage::{LogId, Result, Store};
 
-/// Within this time, what another node has stored beside the log may go unnoticed.
+/// How long a measurement is reused. Another node's checkpoint may go unnoticed for this long.
 const FRESH: Duration = Duration::from_secs(1);
 
 /// One measurement. It stays right as the log grows.
 #[derive(Clone, Copy, Default)]
 pub struct DiskUse {
-    /// Of the history, the checkpoints and the snapshot.
+    /// The size of the history, the checkpoints and the snapshot.
     bytes_beside_log: usize,
     logged_at_snapshot: usize,
 }
@@ -50,7 +50,7 @@ impl DiskMeter {
         Ok(measured)
     }
 
-    /// For when a checkpoint has come or gone.
+    /// Discards the last measurement, after a checkpoint was saved or deleted.
     pub fn forget(&self) {
         self.0.lock().take();
     }

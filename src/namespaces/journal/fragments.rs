@@ -6,7 +6,8 @@ use super::stored;
 use crate::graph::Mutation;
 use crate::storage::{Result, decode, encode};
 
-/// A record is closed at about this weight. It is the most that another tenant's commit waits for.
+/// A record is closed once it reaches this weight, so that another tenant's commit never waits long
+/// behind it. Its last mutation may weigh up to twice as much; a heavier one is cut into fragments.
 pub const RECORD_WEIGHT: usize = 256 << 10;
 
 /// The encoded form of a mutation that needs fragments.

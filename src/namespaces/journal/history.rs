@@ -1,6 +1,7 @@
 //! The events that a feed can replay from disk, once they have left its buffer.
 //!
-//! The newest are in the log's records, and those from before the snapshot are in rows of their own.
+//! The newest are in the log's records, and those from before the snapshot are in rows of their
+//! own.
 
 use std::sync::Arc;
 
@@ -35,9 +36,10 @@ pub struct History {
 /// Which events are kept and served.
 #[derive(Clone, Copy, Default)]
 struct Window {
-    /// So many are served, whichever epoch they are from.
+    /// How many of the newest events can be replayed, even across a restart.
     events_of_any_epoch: usize,
-    /// So many of the current epoch are served, in place of a buffer that has left memory.
+    /// How many events of the current epoch can be replayed. They stand in for a buffer that has
+    /// left memory.
     events_of_own_epoch: usize,
     pruned_through: Seq,
     last_skip: Option<Skip>,
@@ -51,7 +53,7 @@ pub struct EpochHistory {
 }
 
 impl Window {
-    /// The position this many events before `head`.
+    /// The position this many events before `head`. Skipped seqs don't count as events.
     fn back_from(&self, head: Seq, events: usize) -> Seq {
         match self.last_skip.filter(|skip| skip.to < head) {
             Some(skip) if head.ahead_of(skip.to) <= events => {
@@ -61,7 +63,8 @@ impl Window {
         }
     }
 
-    /// Keeps the entries that follow `after` with no gap, up to `head`.
+    /// Keeps only the entries that follow `after` with no gap, up to `head`. A skip of seqs is no
+    /// gap.
     fn keep_following(&self, entries: &mut Vec<Entry<Change>>, mut after: Seq, head: Seq) {
         entries.retain(|entry| {
             let skip = self.last_skip.filter(|skip| skip.from == after);
@@ -91,8 +94,8 @@ impl History {
         *known = through.max(*known);
     }
 
-    /// The events up to here aren't needed, once the head is at `head` or later. One more is kept than
-    /// is served, since the event at a cursor tells where its transaction ends.
+    /// The events up to here aren't needed, once the head is at `head` or later. One more is kept
+    /// than is served, since the event at a cursor tells where its transaction ends.
     pub fn needless_through(&self, head: Seq) -> Seq {
         let window = self.window.lock();
         let served = window.events_of_any_epoch.max(window.events_of_own_epoch);

@@ -1,7 +1,8 @@
 //! Keeps some of a node's connections free for small writes.
 //!
 //! A write to a shared journal holds a database connection while it runs, and while it waits for a
-//! lock. So only a few of the kinds of write that can take long get one at a time.
+//! lock. So only a few writes of each slow kind may run at once, and the others wait here without a
+//! connection.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 

@@ -26,7 +26,7 @@ const WRITERS_LEAD: usize = 32 << 20;
 
 pub struct Journal {
     pub id: LogId,
-    /// For the work that is done on the tenant's behalf, outside of its requests.
+    /// The ticket for work that is done on the tenant's behalf, outside of its requests.
     pub upkeep: Arc<Ticket>,
     pub(super) store: Arc<Store>,
     pub(super) disk_meter: DiskMeter,
@@ -84,8 +84,8 @@ impl Journal {
         self.turn.lock().await
     }
 
-    /// The turn, if the graph and the buffer may leave memory now: nobody is moving the state on, and
-    /// the journal can bring them back.
+    /// The turn, if the graph and the buffer may leave memory now: nobody is moving the state on,
+    /// and the journal can bring them back.
     pub fn turn_to_unload(&self) -> Option<MutexGuard<'_, ()>> {
         self.turn.try_lock().ok().filter(|_| self.kind != Kind::Volatile)
     }
@@ -95,8 +95,8 @@ impl Journal {
         self.store.lease(self.id).await
     }
 
-    /// If such a write needs room of its own, this gives the wait for it. The caller must not hold a
-    /// lease while it waits.
+    /// In a cluster, a slow write first needs a permit from `LockRoom`, and this returns the wait
+    /// for it. It is `None` on a single server. The caller must not hold a lease while it waits.
     pub fn room_for(
         &self,
         write: SlowWrite,
@@ -181,8 +181,8 @@ impl Journal {
         Ok((state.graph, reservation))
     }
 
-    /// Starts to replace the log with a snapshot, if that is due. `latest` makes a function that gives
-    /// the newest state, for as long as that is in memory.
+    /// Starts to replace the log with a snapshot, if that is due. `latest` makes a function that
+    /// gives the newest state, for as long as that is in memory.
     pub fn compact_if_due<F: Fn() -> Option<State> + Send + 'static>(
         &self,
         head: &Summary,
@@ -208,7 +208,8 @@ impl Journal {
         Box::pin(self.disk_meter.read(&self.store, self.id, &self.compaction)).await.map(Some)
     }
 
-    /// For the feed of an epoch that began after `start`.
+    /// The stored events that the feed may replay, or `None` if the journal is volatile. `start` is
+    /// the last seq of the epoch before the feed's own.
     pub fn history(&self, start: Seq) -> Option<Arc<dyn Log<GraphTopic>>> {
         let history = EpochHistory { history: self.history.clone(), start };
         (self.kind != Kind::Volatile).then(|| Arc::new(history) as _)

@@ -2,6 +2,9 @@
 //! that its feed replays.
 //!
 //! A journal is volatile, local or shared. Only this folder knows how the three differ.
+//!
+//! Sizes here are mostly *weights*. The weight of a mutation or a graph is an estimate of its size
+//! in bytes when stored, and also stands for the work of replaying it.
 
 mod checkpoints;
 mod codec;

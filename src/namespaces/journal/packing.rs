@@ -55,8 +55,9 @@ struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    /// A resync gets a record apart from the many silent mutations that it stands for. History
-    /// needs the resync, and so can let the records of those mutations go.
+    /// Whether the record must be closed before this step. A step with an event also starts a new
+    /// record if many mutations without events came before it, as they do before a resync. History
+    /// needs only the event, so the records of those mutations can then be deleted unread.
     fn is_full_for(&self, step: &Step) -> bool {
         self.weight >= RECORD_WEIGHT
             || (step.is_announced && self.silent_weight > RECORD_WEIGHT / 64)

@@ -7,7 +7,8 @@ use crate::storage::images::Image;
 use crate::storage::logs::{self, Point, Record, SharedHead};
 use crate::storage::{LogId, Result, StorageError, Store};
 
-/// A few records on a small graph are replayed in place. The graph counts, as a trim rebuilds it.
+/// Up to this weight, records are replayed without moving to another thread. The graph's weight
+/// counts too, because a trim rebuilds the whole graph.
 const BRIEF_WEIGHT: usize = 32 << 10;
 
 /// `grown` is told the graph's size in memory from time to time, and may end the recovery.
@@ -25,7 +26,7 @@ pub async fn recover<E: From<StorageError>>(
     Ok(replay(store, log, (state, None), head, grown).await?.0)
 }
 
-/// Applies the log up to `head`. Its events are added to the events, if those are given.
+/// Applies the log up to `head`. If `events` is given, the log's events are added to it.
 pub async fn replay<E: From<StorageError>>(
     store: &Store,
     log: LogId,

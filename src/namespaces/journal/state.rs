@@ -34,8 +34,8 @@ pub struct Summary {
     pub last_skip: Option<Skip>,
 }
 
-/// After a restore, a namespace may skip a range of seqs. The event after `from` is then the one
-/// after `to`.
+/// After a restore, a namespace may skip a range of seqs. With `from` 100 and `to` 5000, event 100
+/// is followed by event 5001.
 #[derive(Clone, Copy)]
 pub struct Skip {
     pub from: Seq,
@@ -71,8 +71,8 @@ impl State {
         (summary.graph_weight, summary.graph_bytes) = (graph.weight(), graph.bytes());
     }
 
-    /// Brings the rest of the state up to a transaction that the graph has already. Its events are
-    /// added to `events`, if that is given.
+    /// Updates the summary for a transaction that has been applied to the graph already. Its events
+    /// are added to `events`, if that is given.
     pub fn note(&mut self, transaction: &LoggedTransaction, mut events: Option<&mut Events>) {
         self.measure_graph();
         let summary = &mut self.summary;

@@ -1,9 +1,9 @@
 //! The stored format of a namespace. docs/storage.md says which table holds what.
 //!
-//! These types belong to the format alone, so that the types of the graph and of the wire can change
-//! without touching users' data. Most are written in postcard, which has no field names: never add,
-//! remove or reorder a field, and add a variant only at the end of its enum. A change of any other
-//! kind needs a new format version.
+//! These types belong to the format alone, so that the types of the graph and of the wire can
+//! change without touching users' data. Most are written in postcard, which has no field names:
+//! never add, remove or reorder a field, and add a variant only at the end of its enum. A change of
+//! any other kind needs a new format version.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -59,8 +59,9 @@ pub enum Mutation<'a> {
         number: u64,
         digest: [u8; 32],
     },
-    /// From format 2 on, a mutation that is too large for one record is encoded, and cut into these.
-    /// None of them is announced. If the mutation has an event, an `Announce` follows the last one.
+    /// From format 2 on, a mutation that is too large for one record is encoded, and cut into
+    /// these. None of them is announced. If the mutation has an event, an `Announce` follows the
+    /// last one.
     Fragment {
         #[serde(serialize_with = "as_bytes")]
         bytes: &'a [u8],
@@ -134,7 +135,7 @@ pub struct Totals {
     pub graph_weight: usize,
     pub graph_bytes: usize,
     pub logged: usize,
-    /// The seqs before and after the latest range that was skipped.
+    /// The `from` and `to` of the latest skip of seqs.
     pub last_skip: Option<(u64, u64)>,
 }
 

@@ -20,7 +20,8 @@ impl From<tokio_postgres::Error> for StorageError {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.code() {
             Some(&SqlState::DISK_FULL) => Self::Full,
-            // Only the check for the same tables divides.
+            // Only `SAME_TABLES` divides, and it fails in this way if the tables have been
+            // replaced.
             Some(&SqlState::DIVISION_BY_ZERO) => unavailable(
                 "the tables were replaced, as by a restore; when that is done, restart this node",
             ),

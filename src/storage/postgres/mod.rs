@@ -38,7 +38,7 @@ const SAME_TABLES: &str = "SELECT 1 / count(*) FROM logs WHERE id = 0 AND tableo
 pub struct Postgres {
     pools: Arc<Pools>,
     fence: Arc<Fence>,
-    /// Of the tables that were opened.
+    /// The id of the tables when they were opened. Restoring a dump in place changes it.
     tables_id: String,
 }
 

@@ -96,7 +96,8 @@ fn run(
     }
 }
 
-/// The file only shrinks at a checkpoint, which SQLite itself puts off until much more is written.
+/// The file only shrinks at a WAL checkpoint, which SQLite puts off until much more is written. So
+/// this runs one when the writer is idle.
 fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Option<Job> {
     if let Ok(job) = queue.recv_timeout(IDLE) {
         return Some(job);
@@ -123,7 +124,7 @@ fn write_within_reserve(
     }
     if !reserve.is_disk_nearly_full() {
         match write(connection, jobs, SPARE_PAGES) {
-            // A quota doesn't show in the free space of the disk.
+            // A file system's quota doesn't show in the free space of the disk.
             Err(StorageError::Full) => {}
             outcome => return outcome,
         }
@@ -141,7 +142,7 @@ fn shrink_files(connection: &Connection, reserve: &Reserve) -> Result<()> {
     let _ = connection.pragma(None, "incremental_vacuum", 0, |_| Ok(()));
     let needed = database_bytes(connection)?;
     let present = std::fs::metadata(connection.path().unwrap_or_default())?.len();
-    // A checkpoint that doesn't fit would use up the reserve, and free nothing.
+    // A WAL checkpoint that doesn't fit would use up the reserve, and free nothing.
     if needed <= present + reserve.available_bytes() {
         connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?;
     }

@@ -90,7 +90,8 @@ fn a_large_audited_write_needs_no_connection_that_waiting_prunes_could_hold() {
         let write = |index| json!({ "graphElementId": index % 600, "propertyId": "p", "value": value(index) });
         node.put("/graphelements/properties", (0..size).map(write).collect()).expect(204);
     };
-    // Each of these rewrites the whole graph, so snapshots follow closely, and prunes a minute later.
+    // Each of these rewrites the whole graph, so snapshots follow closely, and prunes a minute
+    // later.
     (0..120).for_each(|round| batch(600, &|_| format!("{round:0400}")));
     let floor = || services::sql(&node.environment[0].1, "SELECT MAX(history_floor) FROM logs");
     let start = std::time::Instant::now();

@@ -33,7 +33,8 @@ impl Peer {
         self.0.resume();
     }
 
-    /// Returns what the server under test acknowledged: each `log_id`, with the `seq` if it gave one.
+    /// Returns what the server under test acknowledged: each `log_id`, with the `seq` if it gave
+    /// one.
     pub fn append_and_push(&self, run: &Run, mut rng: Rng) -> Vec<Value> {
         let _guard = run.abandon_on_panic();
         let (mut receipts, mut pushes) = (Vec::new(), 0usize);

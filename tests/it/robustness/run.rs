@@ -67,7 +67,8 @@ impl Run {
         self.nodes.len() > 1
     }
 
-    /// A cluster's last node gets no writer. It holds few locks, so the others go on during its pause.
+    /// A cluster's last node gets no writer. It holds few locks, so the others go on during its
+    /// pause.
     pub fn node_for_writer(&self, writer: usize) -> usize {
         writer % (self.nodes.len() - 1).max(1)
     }

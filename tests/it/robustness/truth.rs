@@ -1,7 +1,7 @@
 //! What really happened, worked out from the audit log of each era.
 //!
-//! Each tenant is audited in a lane of its own, so a lane's nth event is its tenant's nth event. The
-//! log of an era that a restore ended is read from the data that the restore replaced.
+//! Each tenant is audited in a lane of its own, so a lane's nth event is its tenant's nth event.
+//! The log of an era that a restore ended is read from the data that the restore replaced.
 
 use std::collections::HashMap;
 

@@ -85,7 +85,8 @@ fn unused_namespaces_give_way_early_when_memory_is_short() {
     let server = Server::with(SMALL_SERVER);
     let tenants = ["a", "b", "c", "d"].map(|name| server.create_ns(name, json!({})));
     for tenant in &tenants {
-        // Memory that was used within the last second doesn't give way, so a write may have to wait.
+        // Memory that was used within the last second doesn't give way, so a write may have to
+        // wait.
         (0..35)
             .for_each(|_| wait_until("there is room", || put_large(tenant, 1 << 20).status == 201));
     }

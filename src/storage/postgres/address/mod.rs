@@ -89,9 +89,9 @@ impl Address {
         Ok(address)
     }
 
-    /// Tries each address of each host, until `accept` takes a connection. Each has its own timeout,
-    /// which covers `accept`. The error gives hosts by number and not by name, since clients may
-    /// be shown it.
+    /// Tries each address of each host, until `accept` takes a connection. Each has its own
+    /// timeout, which covers `accept`. The error gives hosts by number and not by name, since
+    /// clients may be shown it.
     pub async fn connect<T, Accepting: Future<Output = Result<T>>>(
         &self,
         accept: impl Fn(Client, Wire) -> Accepting,

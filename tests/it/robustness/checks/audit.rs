@@ -56,7 +56,8 @@ pub fn check_stream<'a>(
         if to < at || (to == at && event.is_some()) {
             return broken("ordered and unique");
         }
-        // Seqs rise from era to era, so the first log that gets this far is the one that it is from.
+        // Seqs rise from era to era, so the first log that gets this far is the one that it is
+        // from.
         let Some(log) = logs.iter().find(|log| log.last().map_or(0, seq) >= to) else {
             return broken("durable first");
         };

@@ -43,7 +43,8 @@ pub fn check(
         let is_missing = match observation {
             Seen::Marker(_) => due.is_some_and(|end| end <= to.seq),
             Seen::Event(..) if !opens_a_gap(&seen[index..]) => due.is_some_and(|end| end < to.seq),
-            // A gap takes the commit frame along with the rest of the transaction, if it has a rest.
+            // A gap takes the commit frame along with the rest of the transaction, if it has a
+            // rest.
             _ => due == Some(at.seq) && !matches!(seen[index - 1], Seen::Connect),
         };
         if is_missing {
