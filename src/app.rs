@@ -19,6 +19,7 @@ use crate::restore;
 use crate::storage::{self, Store};
 use crate::tenants::{Capacity, CredentialTenants};
 use crate::upkeep::Upkeep;
+use crate::views::Views;
 
 /// RFC 7518 asks for an HS256 key as long as the hash.
 const SAFE_JWT_SECRET_BYTES: usize = 32;
@@ -28,6 +29,7 @@ pub struct Graphfeed {
     pub(crate) store: Arc<Store>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) writer: Arc<Writer>,
+    pub(crate) views: Arc<Views>,
     pub(crate) audit: Arc<AuditLog>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) metrics: Arc<Metrics>,
@@ -107,6 +109,7 @@ impl Graphfeed {
             store,
             catalog,
             writer,
+            views: Arc::default(),
             audit,
             gate,
             metrics,
@@ -160,6 +163,7 @@ impl Graphfeed {
     /// Ends all streams. Call it before stopping the HTTP server, which would wait for them.
     pub fn close_streams(&self) {
         self.catalog.registry.shut_down_feeds();
+        self.views.shut_down();
         self.audit.feed().close(Closing::SHUTTING_DOWN);
     }
 
@@ -184,7 +188,8 @@ impl Graphfeed {
             Holdings {
                 namespaces: namespaces.len(),
                 resident_namespaces: namespaces.iter().filter(|it| it.is_resident()).count(),
-                memory_bytes: self.capacity.used_bytes(),
+                view_streams: self.views.open_streams(),
+                memory_bytes: self.capacity.charged_bytes(),
                 memory_limit_bytes: self.capacity.memory_limit(),
             },
             &FeedTotals::new("graph", &self.graph_counters, &graph),

@@ -37,6 +37,7 @@ mod studio;
 mod tenants;
 mod threads;
 mod upkeep;
+mod views;
 
 pub use app::Graphfeed;
 pub use graphfeed_actors as actors;

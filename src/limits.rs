@@ -23,3 +23,11 @@ pub const SIGN_OUTS_PER_HOLDER: usize = 256;
 pub const DROPPED_NAMES: usize = 10_000;
 /// How long a client may go without reading any of its answer, or sending any of its body.
 pub const STALL: Duration = Duration::from_secs(60);
+pub const QUERY_BYTES: usize = 8 << 10;
+/// A query's literals and parameters together. A parameter counts each time that it is used.
+pub const QUERY_VALUE_BYTES: usize = 256 << 10;
+/// The vertices and edges of a query's patterns.
+pub const PATTERN_ELEMENTS: usize = 16;
+pub const WALK_BOUND: usize = 8;
+/// The open views of one subject of view tokens, in one namespace on one node.
+pub const VIEW_STREAMS_PER_SUBJECT: usize = 100;

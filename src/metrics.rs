@@ -25,6 +25,7 @@ pub struct Metrics {
 pub struct Holdings {
     pub namespaces: usize,
     pub resident_namespaces: usize,
+    pub view_streams: usize,
     pub memory_bytes: usize,
     pub memory_limit_bytes: usize,
 }
@@ -93,6 +94,7 @@ impl Metrics {
         for (name, help, value) in [
             ("namespaces", "Namespaces that exist", holdings.namespaces),
             ("resident_namespaces", "Namespaces that are in memory", holdings.resident_namespaces),
+            ("view_streams", "Open streams of views", holdings.view_streams),
             ("memory_bytes", "Memory that tenants are charged for", holdings.memory_bytes),
             ("memory_limit_bytes", "The most memory that tenants get", holdings.memory_limit_bytes),
         ] {

@@ -16,8 +16,16 @@ const THREADS_FOR_EACH_CORE: usize = 4;
 /// Runs `work` on a thread for heavy work, when it is the tenant's turn. If the caller is dropped
 /// before then, the work is too.
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    offload_in(Turn::HeavyWork, work).await
+}
+
+/// As [`offload`], for work that waits for another kind of turn.
+pub async fn offload_in<T: Send + 'static>(
+    turn: Turn,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
     static HEAVY: LazyLock<Runtime> = LazyLock::new(|| pool("heavy", THREADS_FOR_EACH_CORE));
-    let turn = take_turn(Turn::HeavyWork).await;
+    let turn = take_turn(turn).await;
     outcome(HEAVY.spawn_blocking(move || {
         let _turn = turn;
         work()

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Counters, Cursor, Entry, Epoch, Log, Seq, Since, Topic};
+use serde::Serialize;
+
+use crate::{Counters, Cursor, Entry, Epoch, FrameWriter, Log, Seq, Since, Topic};
 
 /// The limits of a feed. [`crate::Feed::configure`] changes them, for open streams too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +95,25 @@ pub enum Markers {
     Plain,
     /// `progress` events, for clients that ignore a frame without data.
     Named,
+}
+
+impl Markers {
+    /// The line that tells an EventSource how long to wait before it reconnects. The time varies, so
+    /// that clients that lost their streams together don't all come back at once.
+    pub fn retry_line(self) -> Option<String> {
+        (self == Self::Named).then(|| format!("retry: {}\n", fastrand::u32(1000..3000)))
+    }
+
+    /// The last frames of a stream. An EventSource can't see the comment, so it gets the problem as
+    /// an event.
+    pub fn closing_frames(self, problem: &impl Serialize, comment: &str) -> String {
+        let mut out = FrameWriter::new(Epoch::NONE, 256);
+        if self == Self::Named {
+            out.raw("event: closed\ndata: ").json(problem).raw("\n\n");
+        }
+        out.raw(": ").raw(comment).raw("\n\n");
+        String::from_utf8(out.into_bytes()).expect("only text was written")
+    }
 }
 
 /// For [`crate::Feed::subscribe`].

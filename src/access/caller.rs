@@ -6,6 +6,7 @@ use std::time::Duration;
 use graphfeed_actors::Closing;
 use graphfeed_actors::graph::Text;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::clock::unix_time;
 use super::session::Session;
@@ -32,10 +33,17 @@ pub enum Need {
     Level(Access),
     /// This access, with the route's namespace in scope.
     Namespace(Access),
-    /// Read access by key or token, and not by cookie.
-    SignIn,
+    /// Read access to the route's namespace, or a view token for it.
+    View,
     /// Admin of every namespace.
     Operator,
+}
+
+impl Need {
+    /// Whether the route is about one namespace.
+    pub fn is_of_namespace(self) -> bool {
+        matches!(self, Self::Namespace(_) | Self::View)
+    }
 }
 
 #[derive(Clone)]
@@ -43,6 +51,8 @@ pub struct Caller {
     pub(super) grant: Arc<Grant>,
     /// Set if the caller sent a cookie. Such a caller may only read.
     pub(super) session: Option<Arc<Session>>,
+    /// Set if that cookie is for one namespace.
+    pub(super) only_namespace: Option<Text>,
 }
 
 /// What a credential allows.
@@ -58,6 +68,16 @@ pub(super) struct Grant {
     pub profiles: Vec<String>,
     /// `Security.ApiKey`, or no authentication at all.
     pub opens_everything: bool,
+    /// Set for a view token, which has no `access`.
+    #[serde(skip)]
+    pub view: Option<GrantedView>,
+}
+
+/// The one view that a token opens.
+pub(super) struct GrantedView {
+    pub query: Option<String>,
+    /// As JSON.
+    pub params: String,
 }
 
 /// How the caller got its grant. `Policy::renew` checks by this whether the grant is still valid.
@@ -85,6 +105,7 @@ impl Grant {
             namespaces: all.clone(),
             profiles: all,
             opens_everything: true,
+            view: None,
         }
     }
 }
@@ -94,7 +115,11 @@ impl Caller {
     pub fn anyone() -> Self {
         static GRANT: LazyLock<Arc<Grant>> =
             LazyLock::new(|| Arc::new(Grant::everything(Proof::AuthenticationIsOff, None, None)));
-        Self { grant: GRANT.clone(), session: None }
+        Self::of(GRANT.clone())
+    }
+
+    pub(super) fn of(grant: Arc<Grant>) -> Self {
+        Self { grant, session: None, only_namespace: None }
     }
 
     pub fn is_session(&self) -> bool {
@@ -103,21 +128,44 @@ impl Caller {
 
     /// `namespace` matters only to [`Need::Namespace`].
     pub fn check(&self, need: Need, namespace: &str) -> Result<()> {
+        if self.grant.view.is_some() && need != Need::View {
+            return Err(Problem::forbidden("A view token opens only /view and /query."));
+        }
+        if let Some(only) = self
+            .only_namespace
+            .as_ref()
+            .filter(|only| !need.is_of_namespace() || *only != namespace)
+        {
+            return Err(Problem::forbidden(format!(
+                "This session opens only the namespace {only:?}."
+            )));
+        }
         match need {
             Need::Nothing | Need::Credential => Ok(()),
-            Need::Level(access) => self.check_level(access),
-            Need::SignIn if self.is_session() => {
-                Err(Problem::forbidden("A session can't start another. Send the key or token."))
+            Need::View if self.grant.view.is_some() && self.sees(namespace) => {
+                let no_query =
+                    || Problem::forbidden("A view token needs a `query` claim that is a text.");
+                self.granted_view().map(drop).ok_or_else(no_query)
             }
-            Need::SignIn => self.check_level(Access::Read),
+            Need::View if self.sees(namespace) => self.check_level(Access::Read),
+            Need::Level(access) => self.check_level(access),
             Need::Namespace(access) if self.sees(namespace) => self.check_level(access),
-            Need::Namespace(_) => Err(Problem::forbidden(format!(
+            Need::Namespace(_) | Need::View => Err(Problem::forbidden(format!(
                 "The namespace {namespace:?} is outside this credential's scope."
             ))),
             Need::Operator if self.sees("*") => self.check_level(Access::Admin),
             Need::Operator => {
                 Err(Problem::forbidden("This needs an admin of all namespaces (`*`)."))
             }
+        }
+    }
+
+    pub fn check_may_sign_in(&self) -> Result<()> {
+        match self.is_session() {
+            true => {
+                Err(Problem::forbidden("A session can't start another. Send the key or token."))
+            }
+            false => Ok(()),
         }
     }
 
@@ -132,6 +180,29 @@ impl Caller {
             (Some(Admin), Admin) | (Some(Peer), Peer) => Ok(()),
             _ => Err(Problem::forbidden(format!("This needs `{}` access.", needed.name()))),
         }
+    }
+
+    /// A view token's query, and its parameters as JSON.
+    pub fn granted_view(&self) -> Option<(&str, &str)> {
+        let view = self.grant.view.as_ref()?;
+        Some((view.query.as_deref()?, &view.params))
+    }
+
+    pub fn check_may_choose_query(&self) -> Result<()> {
+        match self.grant.view {
+            None => Ok(()),
+            Some(_) => {
+                Err(Problem::forbidden("A view token has its own query and parameters. Send none."))
+            }
+        }
+    }
+
+    /// Whom a view token stands for. Tokens with no `sub` are told apart by their view.
+    pub fn view_subject(&self) -> Option<Text> {
+        let (query, params) = self.granted_view()?;
+        let anonymous =
+            || hex::encode(Sha256::new_with_prefix(query).chain_update(params).finalize());
+        Some(self.grant.label.clone().unwrap_or_else(anonymous).into())
     }
 
     /// The names of the namespaces in its scope, or `None` if that is all of them.

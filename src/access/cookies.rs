@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use graphfeed_actors::graph::Text;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -22,6 +23,8 @@ struct CookieClaims {
     session: Session,
     /// Absent if the credential is a key, because `session.holder` identifies that.
     token: Option<Token>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +46,7 @@ impl Cookies {
         &self,
         caller: &Caller,
         current: Option<Session>,
+        namespace: Option<Text>,
         ended: &EndedSessions,
     ) -> Option<String> {
         let (holder, expires, token) = match caller.grant.proof {
@@ -58,8 +62,12 @@ impl Cookies {
             .filter(|current| (current.holder, current.expires) == (holder, expires))
             .unwrap_or_else(|| Session { holder, id: new_id(ended.cutoff(holder)), expires });
         let key = EncodingKey::from_secret(self.secret.as_bytes()).ok()?;
-        jsonwebtoken::encode(&Header::new(Algorithm::HS256), &CookieClaims { session, token }, &key)
-            .ok()
+        jsonwebtoken::encode(
+            &Header::new(Algorithm::HS256),
+            &CookieClaims { session, token, namespace },
+            &key,
+        )
+        .ok()
     }
 
     /// The cookie's caller, if this server signed it and its credential is still valid.
@@ -67,7 +75,7 @@ impl Cookies {
         let mut validation = Validation::new(Algorithm::HS256);
         validation.required_spec_claims.clear();
         let key = DecodingKey::from_secret(self.secret.as_bytes()).ok()?;
-        let CookieClaims { session, token } =
+        let CookieClaims { session, token, namespace } =
             jsonwebtoken::decode(cookie, &key, &validation).ok()?.claims;
         let grant = match token {
             None => policy.keys().find(|key| self.keyed_digest(key.0) == session.holder)?.1.clone(),
@@ -77,7 +85,7 @@ impl Cookies {
                 Arc::new(Grant { proof, ..Arc::into_inner(grant)? })
             }
         };
-        policy.renew(&Caller { grant, session: Some(Arc::new(session)) })
+        policy.renew(&Caller { grant, session: Some(Arc::new(session)), only_namespace: namespace })
     }
 
     /// Mixes in the server's secret, so that a cookie is no help in guessing a key.

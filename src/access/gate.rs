@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::Stream;
 use graphfeed_actors::Closing;
+use graphfeed_actors::graph::Text;
 use jsonwebtoken::jwk::JwkSet;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -34,10 +35,10 @@ const SIGN_OUT_POLL: Duration = Duration::from_secs(1);
 
 /// What a request brings to prove who sends it.
 pub enum Presented<'a> {
-    Nothing,
     /// A key or a token, from a header.
     Secret(&'a str),
-    Cookie(String),
+    /// The first that is valid counts. There may be none.
+    Cookies(Vec<String>),
 }
 
 pub struct Gate {
@@ -73,11 +74,17 @@ impl Gate {
         let policy = self.policy();
         match presented {
             _ if !policy.is_on => Ok(Caller::anyone()),
-            Presented::Nothing => Err(unauthorized(
+            Presented::Cookies(none) if none.is_empty() => Err(unauthorized(
                 "Send a key or token in X-Api-Key, or as Authorization: Bearer. It never goes in the URL.",
             )),
-            Presented::Cookie(cookie) => (self.open_cookie(&cookie).await?)
-                .ok_or_else(|| unauthorized("The session has ended. Sign in again.")),
+            Presented::Cookies(cookies) => {
+                for cookie in cookies {
+                    if let Some(caller) = self.open_cookie(&cookie).await? {
+                        return Ok(caller);
+                    }
+                }
+                Err(unauthorized("The session has ended. Sign in again."))
+            }
             Presented::Secret(secret) => match policy.identify(secret) {
                 Err(refusal) if refusal.may_need_new_keys => {
                     self.fetch_keys().await.map_err(|_| {
@@ -92,14 +99,15 @@ impl Gate {
     }
 
     /// The value for a cookie, or `None` while authentication is off. `cookie` is the one that the
-    /// browser has now.
+    /// browser has now. If `namespace` is given, the new cookie opens only that.
     pub async fn start_session(
         &self,
         caller: &Caller,
         cookie: Option<&str>,
+        namespace: Option<Text>,
     ) -> Result<Option<String>> {
         let current = self.session_of(cookie).await?;
-        Ok(self.cookies.issue(caller, current, &self.sign_outs.known()))
+        Ok(self.cookies.issue(caller, current, namespace, &self.sign_outs.known()))
     }
 
     /// Ends the cookie's session for all its copies, and closes the streams that they opened.

@@ -59,7 +59,7 @@ impl Policy {
         };
         let expired =
             || Refusal { detail: "The token has expired.".into(), may_need_new_keys: false };
-        self.renew(&Caller { grant, session: None }).ok_or_else(expired)
+        self.renew(&Caller::of(grant)).ok_or_else(expired)
     }
 
     /// The caller with what the credential grants now, if it is still valid.
@@ -72,7 +72,7 @@ impl Policy {
                     && caller.time_left().is_some_and(|left| !left.is_zero())
             }),
         };
-        Some(Caller { grant: grant?.clone(), session: caller.session.clone() })
+        Some(Caller { grant: grant?.clone(), ..caller.clone() })
     }
 
     pub(super) fn signers(&self) -> impl Iterator<Item = [u8; 32]> {
@@ -98,6 +98,7 @@ fn scoped_grant(key: &ScopedKey) -> Option<([u8; 32], Arc<Grant>)> {
         namespaces: key.namespaces.clone(),
         profiles: key.profiles.clone(),
         opens_everything: false,
+        view: None,
     };
     Some((digest, Arc::new(grant)))
 }

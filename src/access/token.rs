@@ -6,10 +6,11 @@ use jsonwebtoken::jwk::{
 };
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
 
-use super::caller::{Grant, Proof};
+use super::caller::{Grant, GrantedView, Proof};
 use crate::config::{Access, Security};
 use crate::limits;
 
@@ -37,9 +38,20 @@ struct Signer {
 struct Claims {
     exp: f64,
     sub: Option<String>,
-    access: Option<Access>,
+    access: Option<TokenAccess>,
     namespaces: Option<Names>,
     profiles: Option<Names>,
+    /// These two may mean something else in a token that isn't for a view, so any value passes here.
+    query: Option<Box<RawValue>>,
+    params: Option<Box<RawValue>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "read, write, admin, peer or view")]
+enum TokenAccess {
+    View,
+    #[serde(untagged)]
+    Level(Access),
 }
 
 #[derive(Deserialize)]
@@ -152,14 +164,24 @@ impl Claims {
             Some(Names::Many(names)) => names,
             None => Vec::new(),
         };
+        let (access, view) = match self.access {
+            None => (None, None),
+            Some(TokenAccess::Level(access)) => (Some(access), None),
+            Some(TokenAccess::View) => {
+                let query = self.query.and_then(|query| serde_json::from_str(query.get()).ok());
+                let params = self.params.as_deref().map_or("null", RawValue::get).into();
+                (None, Some(GrantedView { query, params }))
+            }
+        };
         Grant {
             proof: Proof::Token { signer, expires: self.exp as u64 },
             credential: Some(format_smolstr!("oauth:{}", self.sub.as_deref().unwrap_or_default())),
             label: self.sub,
-            access: self.access,
+            access,
             namespaces: names(self.namespaces),
             profiles: names(self.profiles),
             opens_everything: false,
+            view,
         }
     }
 }

@@ -81,6 +81,7 @@ pub struct Limits {
     pub disk_mib: u32,
     pub writes_per_second: u32,
     pub audit_streams: NonZeroU32,
+    pub view_streams: NonZeroU32,
     pub idle_seconds: u32,
 }
 
@@ -92,6 +93,7 @@ impl Default for Limits {
             disk_mib: 0,
             writes_per_second: 0,
             audit_streams: count(1000),
+            view_streams: count(10_000),
             idle_seconds: 60,
         }
     }

@@ -1,8 +1,11 @@
 //! A vertex or an edge.
 
+use std::hash::Hasher;
+
 use graphfeed_actors::graph::{self as feed, ElementId, Subject, Text};
 
 use super::Properties;
+use crate::json::secret_hasher;
 
 /// What an element takes to store and rebuild, besides its texts.
 const BASE_WEIGHT: usize = 24;
@@ -12,7 +15,8 @@ const BASE_WEIGHT: usize = 24;
 const VERTEX_BYTES: usize = 144;
 const EDGE_BYTES: usize = VERTEX_BYTES + 40;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+// With `Eq`, two `Arc`s of the same element are equal without a look inside.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Element {
     pub label: Option<Text>,
     /// Set for an edge.
@@ -22,20 +26,59 @@ pub struct Element {
     pub properties: Properties,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ends {
     pub edge_type: Text,
     pub source: ElementId,
     pub target: ElementId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Direction {
     Out,
     In,
 }
 
+/// Stands for a vertex's label or an edge's type. Different names may have the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class(u16);
+
+impl Class {
+    pub fn of(name: &str) -> Self {
+        let mut hasher = secret_hasher();
+        hasher.write(name.as_bytes());
+        Self(hasher.finish() as u16)
+    }
+
+    pub fn of_element(element: &Element) -> Self {
+        Self::of(element.class_name().map_or("", Text::as_str))
+    }
+
+    /// The first and the last of a range that has only this class, or else all.
+    pub(super) fn range(class: Option<Self>) -> [Self; 2] {
+        class.map_or([Self(0), Self(u16::MAX)], |class| [class; 2])
+    }
+}
+
+impl Direction {
+    pub fn reverse(self) -> Self {
+        if self == Self::Out { Self::In } else { Self::Out }
+    }
+}
+
+impl Ends {
+    /// The vertex that has the edge in this direction.
+    pub fn having(&self, direction: Direction) -> ElementId {
+        if direction == Direction::Out { self.source } else { self.target }
+    }
+}
+
 impl Element {
+    /// A vertex's label, or an edge's type.
+    pub fn class_name(&self) -> Option<&Text> {
+        self.ends.as_ref().map_or(self.label.as_ref(), |ends| Some(&ends.edge_type))
+    }
+
     pub fn kind(&self) -> feed::Element {
         if self.ends.is_some() { feed::Element::Edge } else { feed::Element::Vertex }
     }
@@ -53,6 +96,11 @@ impl Element {
     /// Roughly the memory that it takes in a graph.
     pub fn bytes(&self) -> usize {
         self.weight() + self.overhead()
+    }
+
+    /// What a copy takes beside the original, with which it shares all long texts.
+    pub fn copy_bytes(&self) -> usize {
+        size_of::<Self>() + self.properties.overhead()
     }
 
     /// What it takes in memory beyond its weight.

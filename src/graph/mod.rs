@@ -2,6 +2,7 @@
 
 mod element;
 mod import;
+pub mod index;
 pub mod input;
 mod keys;
 mod mutation;
@@ -17,4 +18,4 @@ pub use keys::embedding_keys;
 pub use mutation::{Mutation, Step};
 pub use properties::Properties;
 pub use transaction::{Budget, Transaction, not_found};
-pub use version::Graph;
+pub use version::{Difference, Graph};

@@ -11,13 +11,13 @@ use crate::json::Value;
 /// Up to here, a write copies the properties. Beyond, it copies a path through a tree.
 const MOST_IN_A_LIST: usize = 32;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Properties {
     List(Vec<(Text, Value)>),
     Tree(Box<Tree>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tree {
     map: OrdMap<Text, Value>,
     weight: usize,

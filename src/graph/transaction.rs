@@ -79,7 +79,10 @@ impl Transaction {
                 continue;
             }
             self.remove_one(*id)?;
-            before.edges_of(*id).try_for_each(|(_, edge)| self.remove_one(edge))?;
+            let edges = before.edges_of(*id).map(|edge| self.charge(1).map(|()| edge));
+            let mut edges = edges.collect::<Result<Vec<_>>>()?;
+            edges.sort_unstable();
+            edges.into_iter().try_for_each(|(_, edge)| self.remove_one(edge))?;
         }
         Ok(())
     }

@@ -6,8 +6,10 @@
 use std::sync::Arc;
 
 use graphfeed_actors::graph::ElementId;
+use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
+use super::element::Class;
 use super::{Direction, Element, Mutation};
 
 /// A write to an element with many properties copies only a path through their tree.
@@ -16,14 +18,22 @@ const MOST_COPIED_BYTES: usize = 4096;
 #[derive(Clone, Default)]
 pub struct Graph {
     pub(super) elements: OrdMap<ElementId, Arc<Element>>,
-    /// Each edge twice: (vertex, direction, edge).
-    adjacency: OrdSet<(ElementId, Direction, ElementId)>,
+    /// Each edge twice: (vertex, direction, the class of its type, edge).
+    adjacency: OrdSet<(ElementId, Direction, Class, ElementId)>,
     edge_count: usize,
     /// Ids aren't used again until a trim or a clear.
     pub(super) next_id: i64,
     weight: usize,
     overhead: usize,
     replaced_bytes: usize,
+}
+
+/// One element that two versions of a graph don't have alike.
+#[derive(Clone, Copy)]
+pub struct Difference<'a> {
+    pub id: ElementId,
+    pub old: Option<&'a Element>,
+    pub new: Option<&'a Element>,
 }
 
 impl Graph {
@@ -36,11 +46,57 @@ impl Graph {
         self.elements.range(id..).map(|(id, element)| (*id, element))
     }
 
-    /// Out-edges and then in-edges, each in id order. A self loop is in both.
+    /// In id order.
+    pub fn elements(&self) -> impl Iterator<Item = (ElementId, &Element)> {
+        self.elements.iter().map(|(id, element)| (*id, &**element))
+    }
+
+    /// Out-edges and then in-edges. Those of one type are in id order. A self loop is in both.
     pub fn edges_of(&self, vertex: ElementId) -> impl Iterator<Item = (Direction, ElementId)> {
-        let first = (vertex, Direction::Out, ElementId(0));
-        let last = (vertex, Direction::In, ElementId(i32::MAX));
-        self.adjacency.range(first..=last).map(|(_, direction, edge)| (*direction, *edge))
+        self.adjacent(vertex, [Direction::Out, Direction::In], None)
+    }
+
+    /// The vertex's edges in one direction, of one class or of all.
+    pub fn edges_along(
+        &self,
+        vertex: ElementId,
+        direction: Direction,
+        class: Option<Class>,
+    ) -> impl Iterator<Item = ElementId> {
+        self.adjacent(vertex, [direction; 2], class).map(|(_, edge)| edge)
+    }
+
+    fn adjacent(
+        &self,
+        vertex: ElementId,
+        directions: [Direction; 2],
+        class: Option<Class>,
+    ) -> impl Iterator<Item = (Direction, ElementId)> {
+        let classes = Class::range(class);
+        let first = (vertex, directions[0], classes[0], ElementId(0));
+        let last = (vertex, directions[1], classes[1], ElementId(i32::MAX));
+        self.adjacency.range(first..=last).map(|(_, direction, _, edge)| (*direction, *edge))
+    }
+
+    /// In id order. It skips all that the two versions share, so it costs what has changed.
+    pub fn differences_from<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = Difference<'a>> {
+        old.elements.diff(&self.elements).map(|item| match item {
+            DiffItem::Add(id, new) => Difference { id: *id, old: None, new: Some(new) },
+            DiffItem::Remove(id, old) => Difference { id: *id, old: Some(old), new: None },
+            DiffItem::Update { old: (id, old), new: (_, new) } => {
+                Difference { id: *id, old: Some(old), new: Some(new) }
+            }
+        })
+    }
+
+    /// If this is false, the two may still have equal elements.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        self.elements.ptr_eq(&other.elements)
+    }
+
+    /// Roughly the memory of the elements in which another version of this graph differs from it.
+    pub fn distance_to(&self, other: &Self) -> usize {
+        self.replaced_bytes.abs_diff(other.replaced_bytes) + self.bytes().abs_diff(other.bytes())
     }
 
     pub fn vertex_count(&self) -> usize {
@@ -103,8 +159,9 @@ impl Graph {
 
     fn insert(&mut self, id: ElementId, element: Arc<Element>) {
         if let Some(ends) = &element.ends {
-            self.adjacency.insert((ends.source, Direction::Out, id));
-            self.adjacency.insert((ends.target, Direction::In, id));
+            let class = Class::of(&ends.edge_type);
+            self.adjacency.insert((ends.source, Direction::Out, class, id));
+            self.adjacency.insert((ends.target, Direction::In, class, id));
             self.edge_count += 1;
         }
         self.next_id = i64::from(id.0) + 1;
@@ -116,8 +173,9 @@ impl Graph {
     fn remove(&mut self, id: ElementId) {
         let Some(element) = self.elements.remove(&id) else { return };
         if let Some(ends) = &element.ends {
-            self.adjacency.remove(&(ends.source, Direction::Out, id));
-            self.adjacency.remove(&(ends.target, Direction::In, id));
+            let class = Class::of(&ends.edge_type);
+            self.adjacency.remove(&(ends.source, Direction::Out, class, id));
+            self.adjacency.remove(&(ends.target, Direction::In, class, id));
             self.edge_count -= 1;
         }
         self.weight -= element.weight();
@@ -137,8 +195,9 @@ impl Graph {
             (ElementId(id), moved.unwrap_or_else(|| element.clone()))
         });
         // Renumbering keeps the order, and inserting in order is several times faster.
-        let adjacency = (self.adjacency.iter())
-            .map(|(vertex, direction, edge)| (renumber(*vertex), *direction, renumber(*edge)));
+        let adjacency = (self.adjacency.iter()).map(|(vertex, direction, class, edge)| {
+            (renumber(*vertex), *direction, *class, renumber(*edge))
+        });
         (self.elements, self.adjacency) = (elements.collect(), adjacency.collect());
         self.next_id = old_ids.len() as i64;
         self.replaced_bytes += self.overhead;

@@ -6,16 +6,18 @@ use actix_web::http::header::{self, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use bytes::Bytes;
 use graphfeed_actors::graph::{GraphTopic, Text};
-use graphfeed_actors::{FrameWriter, Topic};
+use graphfeed_actors::{Closing, FrameWriter, Topic};
 
 use super::call::{Call, PathParameters, path_parameter};
 use super::cookie;
+use super::query::is_event_source;
 use super::route::{Handler, Route};
 use super::transport::body::Body;
 use super::transport::connection::Connection;
 use super::transport::headers::text_header;
 use super::transport::held_body::hold_until_sent;
 use super::transport::reply::FEED_CURSOR;
+use super::transport::sse;
 use crate::access::{Caller, Need, Presented, Visit};
 use crate::app::Graphfeed;
 use crate::namespaces::catalog::DEFAULT_NAMESPACE;
@@ -39,14 +41,14 @@ pub async fn answer(
 ) -> HttpResponse {
     let (caller, name) = match admit(&app, &request, need, &parameters).await {
         Ok(admitted) => admitted,
-        Err(problem) => return refuse(&app, problem),
+        Err(problem) => return refuse(&app, &request, route, problem),
     };
     if let Some(Err(problem)) = route.map(|route| route.check_parameter_names(&request)) {
-        return refuse(&app, problem);
+        return refuse(&app, &request, route, problem);
     }
     let ticket = match issue_ticket(&app, route, &caller, &name) {
         Ok(ticket) => ticket,
-        Err(problem) => return refuse(&app, problem),
+        Err(problem) => return refuse(&app, &request, route, problem),
     };
     // Anyone may call an open route, so that doesn't keep a connection from being closed as idle.
     let connection = request.conn_data::<Connection>().filter(|_| need != Need::Nothing);
@@ -58,7 +60,8 @@ pub async fn answer(
         Need::Nothing => Ok(response),
         _ => hold_until_sent(response, call.ticket, busy),
     });
-    let mut response = reply.unwrap_or_else(|problem| refuse(&call.app, problem));
+    let mut response =
+        reply.unwrap_or_else(|problem| refuse(&call.app, &call.request, route, problem));
     if let Some(cursor) = call.cursor {
         let mut text = FrameWriter::new(cursor.epoch, 64);
         GraphTopic::encode_position(cursor.seq, &mut text);
@@ -92,9 +95,18 @@ fn issue_ticket(
     Ticket::issue(tenant.clone(), intent)
 }
 
-fn refuse(app: &Graphfeed, problem: Problem) -> HttpResponse {
+fn refuse(
+    app: &Graphfeed,
+    request: &HttpRequest,
+    route: Option<&Route>,
+    problem: Problem,
+) -> HttpResponse {
     app.metrics.count_refusal(problem.title);
     tracing::debug!(title = problem.title, detail = ?problem.detail, "refused a request");
+    let passes = problem.status == 503 && problem.title != Closing::DROPPED.title;
+    if passes && route.is_some_and(|route| route.keeps_event_sources) && is_event_source(request) {
+        return sse::refuse_for_now(&problem);
+    }
     problem.error_response()
 }
 
@@ -118,11 +130,11 @@ async fn admit(
     let caller = if need == Need::Nothing || !policy.is_on {
         Caller::anyone()
     } else {
-        let cookie = || cookie::session_of(request).filter(|_| policy.accepts_cookie(&visit));
-        let presented =
-            secret(request).map(Presented::Secret).or_else(|| cookie().map(Presented::Cookie));
+        let cookies = || cookie::sessions_of(request).filter(|_| policy.accepts_cookie(&visit));
+        let presented = secret(request)
+            .map_or_else(|| Presented::Cookies(cookies().collect()), Presented::Secret);
         // Boxed, since it is large and every request's future would hold it.
-        Box::pin(app.gate.identify(presented.unwrap_or(Presented::Nothing))).await?
+        Box::pin(app.gate.identify(presented)).await?
     };
     let name = path_parameter(request, parameters, "ns")
         .unwrap_or(Ok(Text::new_static(DEFAULT_NAMESPACE)))?;

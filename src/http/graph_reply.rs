@@ -11,6 +11,7 @@ use super::call::Call;
 use super::transport::reply::{self, Reply};
 use crate::graph::Graph;
 use crate::graph::render::Answer;
+use crate::namespaces::catalog::Namespace;
 use crate::offload::offload;
 use crate::problem::{Problem, Result};
 use crate::tenants::{Charge, Pinned};
@@ -35,17 +36,26 @@ pub async fn send(
     media_type: &'static str,
     answer_of: impl FnOnce(Graph) -> Result<Answer>,
 ) -> Reply {
+    send_after(call, media_type, async |_, graph| answer_of(graph)).await
+}
+
+/// As [`send`], for an answer that takes work to find.
+pub async fn send_after(
+    call: &mut Call,
+    media_type: &'static str,
+    answer_of: impl AsyncFnOnce(&Namespace, Graph) -> Result<Answer>,
+) -> Reply {
     let namespace = call.read_graph_namespace().await?;
     let found = namespace.graph().await?;
     call.cursor = Some(found.cursor);
-    let mut answer = answer_of(found.graph)?;
+    let mut answer = answer_of(&namespace, found.graph).await?;
     if answer.is_brief() {
         let first = answer.next().unwrap_or_default();
         let whole = answer.fold(first, |whole, piece| [whole, piece].concat().into());
         return reply::bytes(StatusCode::OK, media_type, whole);
     }
     let mut charge = call.ticket.new_charge();
-    charge.grow(PIECES_BYTES)?;
+    charge.grow(PIECES_BYTES + answer.held_bytes())?;
     let answer = Arc::new(namespace.journal.tenant().pin(found.version, answer)?);
     let mut pieces = Pieces { answer, charge, is_finished: false };
     // While nothing has been sent, a refusal can still have its status.

@@ -1,7 +1,7 @@
 //! Ends or narrows an open stream when its credential changes.
 
 use futures_util::{StreamExt, stream};
-use graphfeed_actors::{Closing, Topic};
+use graphfeed_actors::Closing;
 
 use super::call::Call;
 use super::transport::sse::Guard;
@@ -15,10 +15,10 @@ const SCOPE_LOST: Closing = Closing {
 };
 
 /// Repeats the route's access check, and then `review`, for as long as the stream is open.
-pub fn guard<T: Topic>(
+pub fn guard<F: 'static>(
     call: &Call,
-    review: impl Fn(&Caller) -> Result<Option<T::Filter>> + 'static,
-) -> Guard<T> {
+    review: impl Fn(&Caller) -> Result<Option<F>> + 'static,
+) -> Guard<F> {
     let (need, name) = (call.need, call.name.clone());
     let verdicts = call.app.gate.follow(call.caller.clone()).map(move |caller| {
         let caller = caller?;

@@ -80,7 +80,7 @@ fn describe(need: Need) -> String {
         Need::Credential => "Needs any valid credential.".into(),
         Need::Level(access) => format!("Needs `{}` access.", access.name()),
         Need::Namespace(access) => format!("Needs `{}` access to the namespace.", access.name()),
-        Need::SignIn => "Needs `read` access, by key or token.".into(),
+        Need::View => "Needs `read` access to the namespace, or a view token.".into(),
         Need::Operator => "Needs `admin` access to `*`.".into(),
     }
 }

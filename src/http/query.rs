@@ -65,8 +65,9 @@ impl<'a> Query<'a> {
     }
 
     pub fn markers(&self) -> Result<Markers> {
-        let is_named =
-            self.parse("progress", "true or false")?.unwrap_or_else(|| self.is_event_source());
+        let is_named = self
+            .parse("progress", "true or false")?
+            .unwrap_or_else(|| is_event_source(self.request));
         Ok(if is_named { Markers::Named } else { Markers::Plain })
     }
 
@@ -78,7 +79,7 @@ impl<'a> Query<'a> {
             self.text(name).map_err(|problem| invalid(problem.detail))?.map(|text| (name, text));
         let in_header = text_header(self.request, "last-event-id").filter(|text| !text.is_empty());
         let in_header = in_header.map(|text| ("Last-Event-ID", text));
-        let chosen = if self.accepts_event_stream() {
+        let chosen = if accepts_event_stream(self.request) {
             in_header.or(in_query)
         } else {
             in_query.or(in_header)
@@ -90,20 +91,20 @@ impl<'a> Query<'a> {
         };
         chosen.map(parse).transpose()
     }
+}
 
-    fn is_event_source(&self) -> bool {
-        self.accepts_event_stream() && self.header_has(header::CACHE_CONTROL, "no-cache")
-    }
+pub fn is_event_source(request: &HttpRequest) -> bool {
+    accepts_event_stream(request) && header_has(request, header::CACHE_CONTROL, "no-cache")
+}
 
-    fn accepts_event_stream(&self) -> bool {
-        self.header_has(header::ACCEPT, "text/event-stream")
-    }
+fn accepts_event_stream(request: &HttpRequest) -> bool {
+    header_has(request, header::ACCEPT, "text/event-stream")
+}
 
-    /// A list may be spread over several lines of the same header.
-    fn header_has(&self, name: header::HeaderName, token: &str) -> bool {
-        let mut lines = self.request.headers().get_all(name).filter_map(|line| line.to_str().ok());
-        lines.any(|list| list.to_ascii_lowercase().contains(token))
-    }
+/// A list may be spread over several lines of the same header.
+fn header_has(request: &HttpRequest, name: header::HeaderName, token: &str) -> bool {
+    let mut lines = request.headers().get_all(name).filter_map(|line| line.to_str().ok());
+    lines.any(|list| list.to_ascii_lowercase().contains(token))
 }
 
 /// A page may always be shorter than was asked, so asking for more is no error.

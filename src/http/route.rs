@@ -33,6 +33,10 @@ pub struct Route {
     pub query: Vec<Parameter>,
     /// The title of the refusal of a mistyped parameter, if it isn't the usual one.
     pub query_problem: Option<&'static str>,
+    /// Whether an EventSource gets a refusal that will pass in a form after which it tries again.
+    pub keeps_event_sources: bool,
+    /// Whether a route of a namespace also answers with no prefix, for `default`.
+    has_bare_path: bool,
     pub request: Option<Content>,
     pub status: u16,
     pub response: Option<Content>,
@@ -62,6 +66,8 @@ impl Route {
             summary,
             query: Vec::new(),
             query_problem: None,
+            keeps_event_sources: false,
+            has_bare_path: !path.is_empty(),
             request: None,
             status: 204,
             response: None,
@@ -93,7 +99,16 @@ impl Route {
     /// Whether the namespace is charged for it, and not the credential. The routes that manage a
     /// namespace must work even when that has used up its shares.
     pub fn is_charged_to_namespace(&self) -> bool {
-        matches!(self.need, Need::Namespace(_)) && !self.path.is_empty()
+        self.need.is_of_namespace() && !self.path.is_empty()
+    }
+
+    pub fn keeps_event_sources(self) -> Self {
+        Self { keeps_event_sources: true, ..self }
+    }
+
+    /// For a route of a namespace whose path without the prefix is another route's.
+    pub fn only_with_prefix(self) -> Self {
+        Self { has_bare_path: false, ..self }
     }
 
     pub fn redirects(self) -> Self {
@@ -118,11 +133,9 @@ impl Route {
         Ok(())
     }
 
-    /// A namespace's routes also answer with no prefix, for `default`.
     pub fn paths(&self) -> impl Iterator<Item = String> + use<> {
-        let bare = (!self.path.is_empty()).then(|| self.path.to_owned());
-        let named =
-            matches!(self.need, Need::Namespace(_)).then(|| format!("/ns/{{ns}}{}", self.path));
+        let bare = self.has_bare_path.then(|| self.path.to_owned());
+        let named = self.need.is_of_namespace().then(|| format!("/ns/{{ns}}{}", self.path));
         bare.into_iter().chain(named)
     }
 }

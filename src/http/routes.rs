@@ -7,7 +7,7 @@ use actix_web::http::Method;
 use super::call::Call;
 use super::feed_request::INVALID_FILTER;
 use super::handlers::{
-    audit, elements, feed, namespaces, operations, session, studio, whole_graph,
+    audit, elements, feed, namespaces, operations, session, studio, views, whole_graph,
 };
 use super::openapi;
 use super::route::{Content, Parameter, Route, json, media};
@@ -31,7 +31,16 @@ macro_rules! route {
 }
 
 pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
-    let groups = [writes(), graph_feed(), whole_graph(), catalog(), audit_log(), server(), by_id()];
+    let groups = [
+        writes(),
+        graph_feed(),
+        live_views(),
+        whole_graph(),
+        catalog(),
+        audit_log(),
+        server(),
+        by_id(),
+    ];
     groups.into_iter().flatten().collect()
 });
 
@@ -101,6 +110,20 @@ fn graph_feed() -> Vec<Route> {
 }
 
 #[rustfmt::skip]
+fn live_views() -> Vec<Route> {
+    let resume = [("since", "string", "The last `id:` seen"), ("progress", "boolean", "A closing as a `closed` event")];
+    vec![
+        route!(GET "/view", Need::View, views::stream_by_url, "Follow the part of the graph that a query selects")
+            .query(&[("query", "string", "The query; without one, the whole graph"), ("params", "string", "The query's parameters, as a JSON object")])
+            .query(&resume).keeps_event_sources().gives(200, media(EVENT_STREAM)),
+        route!(POST "/view", Need::View, views::stream_by_body, "Follow a view whose query is in the body")
+            .query(&resume).takes(json::<views::Question>()).keeps_event_sources().gives(200, media(EVENT_STREAM)),
+        route!(POST "/query", Need::View, views::query, "The `vertices` and `edges` that a query selects now")
+            .takes(json::<views::Question>()).gives(200, object()),
+    ]
+}
+
+#[rustfmt::skip]
 fn whole_graph() -> Vec<Route> {
     vec![
         route!(GET "/graph", READ, whole_graph::snapshot, "The whole graph: `vertices` and `edges`")
@@ -158,9 +181,9 @@ fn audit_log() -> Vec<Route> {
             .gives(200, object()),
         route!(GET "/api/v1/profiles", read, audit::profiles, "List the profiles in scope")
             .gives(200, json::<audit::Profiles>()),
-        route!(POST "/api/v1/sync/push", peer, audit::push, "Store another engine's events")
+        route!(POST "/api/v1/sync/push", peer, audit::push, "Store a peer's events")
             .query(&[PROFILE]).takes(json::<Vec<PeerEvent>>()).gives(200, json::<audit::Pushed>()),
-        route!(POST "/api/v1/sync/pull", peer, audit::pull, "Fetch `events` for another engine, and the next `bookmark`")
+        route!(POST "/api/v1/sync/pull", peer, audit::pull, "Fetch `events` for a peer, and the next `bookmark`")
             .query(&[PROFILE]).takes(json::<audit::Pull>()).gives(200, object()).only_reads(),
     ]
 }
@@ -176,10 +199,15 @@ fn server() -> Vec<Route> {
             .gives(200, media("application/openmetrics-text")),
         route!(GET "/openapi.json", Need::Credential, describe_routes, "This document")
             .gives(200, object()),
-        route!(POST "/session", Need::SignIn, session::start, "Trade a key or token for a read-only cookie"),
+        route!(POST "/session", Need::Level(Access::Read), session::start, "Trade a key or token for a read-only cookie"),
         route!(GET "/session", Need::Level(Access::Read), session::show, "Who the caller is")
             .gives(200, json::<session::Identity>()),
         route!(DELETE "/session", Need::Level(Access::Read), session::end, "End the session, for every copy of its cookie"),
+        route!(POST "/session", READ, session::start, "Trade a key or token for a read-only cookie of this namespace")
+            .only_with_prefix(),
+        route!(GET "/session", READ, session::show, "Who the caller is in this namespace")
+            .only_with_prefix().gives(200, json::<session::Identity>()),
+        route!(DELETE "/session", READ, session::end, "End the session of this namespace").only_with_prefix(),
         route!(GET "/", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
         route!(GET "/studio", Need::Nothing, studio::redirect, "Go to Studio").redirects(),
         route!(GET "/studio/", Need::Nothing, studio::page, "Studio, the web page")

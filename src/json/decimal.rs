@@ -1,13 +1,18 @@
 //! The value of a JSON number, with no rounding.
 
+use std::cmp::Ordering;
+
+use graphfeed_actors::graph::Text;
+
 /// Two are equal if their numbers are, however those were spelled: `1`, `1.0` and `10e-1`.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Decimal {
-    is_negative: bool,
+    /// -1, 0 or 1.
+    sign: i8,
+    /// The number is `0.digits` times ten to this power.
+    magnitude: i128,
     /// With no zero at either end, so empty for the number 0.
-    digits: String,
-    /// The power of ten that the digits are multiplied by.
-    exponent: i128,
+    digits: Text,
 }
 
 impl Decimal {
@@ -19,17 +24,42 @@ impl Decimal {
         }
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        let trimmed = all.trim_end_matches('0');
-        if trimmed.is_empty() {
+        let all = Text::from_iter([whole, fraction]);
+        let significant = all.trim_start_matches('0');
+        if significant.is_empty() {
             return Some(Self::default());
         }
-        let shift = (all.len() - trimmed.len()) as i128 - fraction.len() as i128;
+        let shift = significant.len() as i128 - fraction.len() as i128;
         Some(Self {
-            is_negative: json.starts_with('-'),
-            digits: trimmed.trim_start_matches('0').into(),
-            exponent: i128::from(exponent.parse::<i64>().ok()?) + shift,
+            sign: if json.starts_with('-') { -1 } else { 1 },
+            magnitude: i128::from(exponent.parse::<i64>().ok()?) + shift,
+            digits: significant.trim_end_matches('0').into(),
         })
+    }
+
+    pub fn to_i32(&self) -> Option<i32> {
+        let zeros = u32::try_from(self.magnitude - self.digits.len() as i128).ok()?;
+        let digits: i32 = if self.sign == 0 { 0 } else { self.digits.parse().ok()? };
+        (digits * i32::from(self.sign)).checked_mul(10_i32.checked_pow(zeros)?)
+    }
+}
+
+impl From<i32> for Decimal {
+    fn from(number: i32) -> Self {
+        Self::parse(&smol_str::format_smolstr!("{number}")).expect("it is a number")
+    }
+}
+
+impl Ord for Decimal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let size = (self.magnitude, &self.digits).cmp(&(other.magnitude, &other.digits));
+        self.sign.cmp(&other.sign).then(if self.sign < 0 { size.reverse() } else { size })
+    }
+}
+
+impl PartialOrd for Decimal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Strict reading of JSON input, within the limits.
 
+mod comparison;
 mod decimal;
 mod lines;
 mod value;
@@ -8,6 +9,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+pub use comparison::{Datum, all_hold, any_holds, secret_hasher};
 pub use decimal::Decimal;
 use graphfeed_actors::graph::Text;
 pub use lines::LineReader;

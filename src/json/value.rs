@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::limits;
 
 /// Valid JSON on one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Value(Text);
 
 impl Value {

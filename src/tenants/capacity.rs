@@ -23,6 +23,8 @@ pub struct Capacity {
     pub(super) kept: AtomicUsize,
     /// Memory that requests hold.
     pub(super) in_flight: AtomicUsize,
+    /// Memory of indexes and views. They give way, so graphs and requests take no account of it.
+    pub(super) derived: AtomicUsize,
     /// Requests and streams that are being served.
     pub(super) connections: AtomicUsize,
     reclaim: OnceLock<Box<dyn Fn(usize) + Send + Sync>>,
@@ -54,7 +56,27 @@ impl Capacity {
         self.connection_limit.load(Relaxed)
     }
 
-    pub fn used_bytes(&self) -> usize {
+    /// All that tenants are charged for.
+    pub fn charged_bytes(&self) -> usize {
+        self.used_bytes() + self.derived.load(Relaxed)
+    }
+
+    /// Whether indexes and views may take this much more, for a tenant whose own take `held`. Those
+    /// of a tenant that holds little get some of the memory that is otherwise kept for requests.
+    pub(super) fn has_room_for_derived(&self, more: usize, held: usize) -> bool {
+        let (limit, charged) = (self.memory_limit(), self.charged_bytes() + more);
+        // A stored graph may be larger than today's limit, and must still be readable.
+        let excess = self.kept.load(Relaxed).saturating_sub(limit / 8 * 7);
+        charged <= limit / 8 * 7 || (held + more <= limit / 256 && charged <= limit + excess)
+    }
+
+    /// As [`Capacity::has_room_for_derived`], if need be by making unused namespaces leave memory.
+    pub(super) fn make_room_for_derived(&self, more: usize, held: usize) -> bool {
+        self.has_room_for_derived(more, held)
+            || self.make_room_to_keep(more + self.derived.load(Relaxed))
+    }
+
+    fn used_bytes(&self) -> usize {
         self.kept.load(Relaxed) + self.in_flight.load(Relaxed)
     }
 

@@ -19,6 +19,7 @@
 mod capacity;
 mod charge;
 mod credentials;
+mod holding;
 mod machine;
 mod old_versions;
 mod quota;
@@ -31,8 +32,9 @@ mod turns;
 pub use capacity::Capacity;
 pub use charge::{Charge, Intent};
 pub use credentials::CredentialTenants;
+pub use holding::{Holding, Purpose, VIEW_TOO_LARGE};
 pub use machine::descriptors_for_clients;
-pub use old_versions::Version;
+pub use old_versions::{OldVersions, Revocable, Version};
 pub use quota::{Quota, QuotaOverrides};
 pub use reservation::{Arrival, Reservation};
 pub use tenant::{Pinned, Tenant};

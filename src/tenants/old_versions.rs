@@ -44,6 +44,11 @@ impl OldVersions {
         self.readers.remove(&reader);
     }
 
+    /// Forgets the readers that have been dropped without being removed.
+    pub fn remove_gone(&mut self) {
+        self.readers.retain(|_, (_, reader)| reader.strong_count() > 0);
+    }
+
     /// Forgets the readers of all versions but the newest, and returns them.
     pub fn take_readers(&mut self) -> impl Iterator<Item = Weak<dyn Revocable>> + use<> {
         let current = self.readers.split_off(&(self.newest.replaced_before, 0));

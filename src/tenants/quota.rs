@@ -1,5 +1,7 @@
 //! The limits that an operator sets on one namespace.
 
+use std::num::NonZeroU32;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,7 +10,7 @@ use crate::config::Limits;
 use crate::problem::Problem;
 
 /// One namespace's values for the settings in `[Limits]`. As there, 0 is half of the server's
-/// memory for `graphMiB`, and no limit for the others.
+/// memory for `graphMiB`, and no limit for `diskMiB` and `writesPerSecond`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Quota)]
@@ -19,6 +21,9 @@ pub struct QuotaOverrides {
     pub disk_mib: Option<u32>,
     #[serde(rename = "writesPerSecond", skip_serializing_if = "Option::is_none")]
     pub writes_per_second: Option<u32>,
+    #[serde(rename = "viewStreams", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u32>, minimum = 1)]
+    pub view_streams: Option<NonZeroU32>,
 }
 
 /// The limits in force.
@@ -27,6 +32,7 @@ pub struct Quota {
     pub graph_bytes: usize,
     pub disk_bytes: Option<usize>,
     pub writes_per_second: Option<u32>,
+    pub view_streams: usize,
 }
 
 impl QuotaOverrides {
@@ -40,6 +46,7 @@ impl QuotaOverrides {
             graph_mib: self.graph_mib.or(other.graph_mib),
             disk_mib: self.disk_mib.or(other.disk_mib),
             writes_per_second: self.writes_per_second.or(other.writes_per_second),
+            view_streams: self.view_streams.or(other.view_streams),
         }
     }
 
@@ -50,6 +57,7 @@ impl QuotaOverrides {
             graph_bytes: chosen(self.graph_mib, all.graph_mib).map_or(server_memory / 2, bytes),
             disk_bytes: chosen(self.disk_mib, all.disk_mib).map(bytes),
             writes_per_second: chosen(self.writes_per_second, all.writes_per_second),
+            view_streams: self.view_streams.unwrap_or(all.view_streams).get() as usize,
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Tenant {
     pub(super) streams: AtomicUsize,
     /// The size of the graph data that its imports and loads have built so far.
     pub(super) arriving: AtomicUsize,
+    /// The sum of its holdings, for each purpose.
+    pub(super) derived: [AtomicUsize; 2],
     /// This field and the next two are also counted in `Capacity::kept`.
     graph_bytes: AtomicUsize,
     event_bytes: AtomicUsize,
@@ -49,6 +51,7 @@ impl Tenant {
             connections: 0.into(),
             streams: 0.into(),
             arriving: 0.into(),
+            derived: Default::default(),
             graph_bytes: 0.into(),
             event_bytes: 0.into(),
             old_version_bytes: 0.into(),
@@ -71,7 +74,7 @@ impl Tenant {
         match quota.writes_per_second.filter(|limit| !rate.admit(*limit, Instant::now())) {
             None => Ok(()),
             Some(limit) => Err(Problem::too_many_requests(format!(
-                "The namespace may commit {limit} times a second, as WritesPerSecond is set. A \
+                "The namespace takes {limit} writes a second, as WritesPerSecond is set. A \
                  batch counts as one."
             ))),
         }
@@ -145,6 +148,10 @@ impl Tenant {
         self.keep(&self.old_version_bytes, versions.bytes());
         drop_elsewhere(Revoked(readers.filter_map(|reader| reader.upgrade()).collect()));
         freed
+    }
+
+    pub fn has_half_its_share_free(&self) -> bool {
+        self.in_flight.load(Relaxed) <= self.share_for_requests() / 2
     }
 
     /// What is left of its share for its requests. Buffered events and old versions each take at

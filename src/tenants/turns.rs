@@ -22,6 +22,8 @@ pub enum Turn {
     Query,
     /// Gathering and writing a page of a feed.
     Page,
+    /// Opening a costly view. It has threads apart from other heavy work, so it delays no writer.
+    View,
     /// A commit that costs storage about as much as writing this many bytes.
     Commit {
         bytes: usize,
@@ -35,16 +37,17 @@ pub struct Turns {
     heavy_work: Arc<Semaphore>,
     queries: Arc<Semaphore>,
     pages: Arc<Semaphore>,
+    views: Arc<Semaphore>,
     commit_bytes: Arc<Semaphore>,
     shared_lock: Arc<Semaphore>,
 }
 
 impl Default for Turns {
     fn default() -> Self {
-        let [heavy_work, queries, pages, commit_bytes, shared_lock] =
-            [cores(), QUERIES, cores(), COMMIT_BYTES, 1]
+        let [heavy_work, queries, pages, views, commit_bytes, shared_lock] =
+            [cores(), QUERIES, cores(), cores().div_ceil(2), COMMIT_BYTES, 1]
                 .map(|permits| Arc::new(Semaphore::new(permits)));
-        Self { heavy_work, queries, pages, commit_bytes, shared_lock }
+        Self { heavy_work, queries, pages, views, commit_bytes, shared_lock }
     }
 }
 
@@ -62,6 +65,7 @@ impl Turns {
             Turn::HeavyWork => (&self.heavy_work, 1),
             Turn::Query => (&self.queries, 1),
             Turn::Page => (&self.pages, 1),
+            Turn::View => (&self.views, 1),
             Turn::Commit { bytes } => (&self.commit_bytes, bytes.min(COMMIT_BYTES)),
             Turn::SharedLock => (&self.shared_lock, 1),
         };

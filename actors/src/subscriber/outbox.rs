@@ -8,9 +8,6 @@ use super::mailbox::{Mailbox, Queue};
 use crate::messages::Mail;
 use crate::{Closing, Epoch, FrameWriter, Markers, Seq, Topic};
 
-/// How long an EventSource waits before it reconnects. It varies, so that clients that lost
-/// their streams together don't all come back at once.
-const RETRY_MILLISECONDS: std::ops::Range<u32> = 1000..3000;
 /// An output shorter than this is joined with the mail that follows it.
 const JOIN_BELOW_BYTES: usize = 16 << 10;
 
@@ -43,7 +40,7 @@ impl<T: Topic> Outbox<T> {
             epoch,
             markers,
             position: None,
-            is_caught_up: false,
+            is_caught_up: !T::MARKS_CATCH_UP,
             ended: None,
             open_commit: None,
         }
@@ -120,9 +117,7 @@ impl<T: Topic> Outbox<T> {
             Mail::Events(_) => unreachable!("events are no notice"),
             Mail::CaughtUp => {
                 self.is_caught_up = true;
-                if self.markers == Markers::Named {
-                    out.raw("retry: ").number(fastrand::u32(RETRY_MILLISECONDS)).raw("\n");
-                }
+                out.raw(&self.markers.retry_line().unwrap_or_default());
                 self.write_marker(&mut out);
                 if let Some(comment) = T::CAUGHT_UP {
                     write_comment(comment, &mut out);
@@ -153,16 +148,12 @@ impl<T: Topic> Outbox<T> {
 
     fn write_end(&self, closing: Closing, out: &mut FrameWriter) {
         // An EventSource reconnects by itself, and without an id it would start from the head.
-        if T::MARKS_PROGRESS || self.markers == Markers::Named {
+        if T::MARKS_PROGRESS || (T::MARKS_CATCH_UP && self.markers == Markers::Named) {
             self.write_marker(out);
         }
-        if self.markers == Markers::Named {
-            out.raw("event: closed\ndata: ").json(&closing).raw("\n\n");
-        }
-        match (T::REPLAY_ONLY, closing) {
-            (Some(comment), Closing::DISABLED) => write_comment(comment, out),
-            _ => write_comment(&format!("closed {closing}"), out),
-        }
+        let comment = T::REPLAY_ONLY.filter(|_| closing == Closing::DISABLED);
+        let comment = comment.map_or_else(|| format!("closed {closing}"), String::from);
+        out.raw(&self.markers.closing_frames(&closing, &comment));
     }
 }
 

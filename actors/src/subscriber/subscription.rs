@@ -82,6 +82,16 @@ impl<T: Topic> Subscription<T> {
         self.mailbox.post(Mail::End(closing));
     }
 
+    /// Why the stream has ended, once the item that says so has been yielded.
+    pub fn closed(&self) -> Option<Closing> {
+        self.outbox.ended
+    }
+
+    /// Every matching event up to here has been yielded. It is unknown at first.
+    pub fn position(&self) -> Option<Seq> {
+        self.outbox.position
+    }
+
     /// Changes the filter. The stream goes on from the last frame that was sent.
     pub fn refilter(&mut self, filter: T::Filter) {
         if filter == *self.info.filter || self.outbox.ended.is_some() {

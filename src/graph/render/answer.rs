@@ -14,6 +14,7 @@ use crate::graph::{Element, Graph};
 const FEW_ELEMENTS: usize = 64;
 const SMALL_WEIGHT: usize = 32 << 10;
 const FEW_EDGES: usize = 256;
+const KINDS: [feed::Element; 2] = [feed::Element::Vertex, feed::Element::Edge];
 
 /// It iterates over the pieces. A piece is either at most about 256 KiB, or one value that is
 /// shared with the graph.
@@ -25,11 +26,13 @@ pub struct Answer {
     separator: &'static str,
     open: Option<ElementWriter>,
     shared: Option<Bytes>,
+    /// The memory of `items`.
+    item_bytes: usize,
     is_brief: bool,
     is_finished: bool,
 }
 
-enum Item {
+pub enum Item {
     /// Text that also ends a list.
     Text(Vec<u8>),
     Element(ElementId, Arc<Element>),
@@ -60,10 +63,25 @@ impl Answer {
 
     /// `{"vertices":[…],"edges":[…]}`.
     pub fn whole_graph(graph: Graph) -> Self {
-        let items = (text("{\"vertices\":[").chain(all_of_kind(&graph, feed::Element::Vertex)))
-            .chain(text("],\"edges\":[").chain(all_of_kind(&graph, feed::Element::Edge)))
-            .chain(text("]}"));
+        let items = by_kind(KINDS.map(|kind| all_of_kind(&graph, kind)));
         Self::new(graph, Form::Read, items)
+    }
+
+    /// As [`Answer::whole_graph`], with these elements as a view has them. Some may be copies, which
+    /// take `copied_bytes`.
+    pub fn subgraph(elements: Vec<(ElementId, Arc<Element>)>, copied_bytes: usize) -> Self {
+        let is_brief = elements.len() <= 8 * FEW_ELEMENTS
+            && elements.iter().map(|(_, it)| it.weight()).sum::<usize>() < SMALL_WEIGHT;
+        let item_bytes = size_of_val(&elements[..]) + copied_bytes;
+        let (vertices, edges): (Vec<_>, _) =
+            elements.into_iter().partition(|it| it.1.ends.is_none());
+        let items = |list: Vec<_>| list.into_iter().map(|(id, it)| Item::Element(id, it));
+        Self { is_brief, item_bytes, ..Self::of_view(by_kind([vertices, edges].map(items))) }
+    }
+
+    /// Any text, with elements as a view has them.
+    pub fn of_view(items: impl Iterator<Item = Item> + Send + 'static) -> Self {
+        Self::new(Graph::default(), Form::View, items)
     }
 
     /// JSON Lines that import to an equal graph.
@@ -87,6 +105,7 @@ impl Answer {
             separator: "",
             open: None,
             shared: None,
+            item_bytes: 0,
             is_brief: false,
             is_finished: false,
         }
@@ -104,7 +123,7 @@ impl Answer {
 
     /// The memory that it holds between two pieces, apart from the graph.
     pub fn held_bytes(&self) -> usize {
-        self.open.as_ref().map_or(0, ElementWriter::held_bytes)
+        self.item_bytes + self.open.as_ref().map_or(0, ElementWriter::held_bytes)
     }
 }
 
@@ -136,7 +155,7 @@ impl Iterator for Answer {
                 }
                 Some(Item::Element(id, element)) => {
                     out.extend_from_slice(self.separator.as_bytes());
-                    self.separator = if self.form == Form::Read { "," } else { "" };
+                    self.separator = if self.form == Form::ExportLine { "" } else { "," };
                     self.open = Some(ElementWriter::start(id, element, self.form, &mut out));
                 }
             }
@@ -150,6 +169,12 @@ fn are_small(graph: &Graph, ids: &[ElementId]) -> bool {
     ids.len() <= FEW_ELEMENTS
         && ids.iter().map(weight).sum::<usize>() < SMALL_WEIGHT
         && ids.iter().flat_map(|id| graph.edges_of(*id)).nth(FEW_EDGES).is_none()
+}
+
+fn by_kind([vertices, edges]: [impl Iterator<Item = Item>; 2]) -> impl Iterator<Item = Item> {
+    (text("{\"vertices\":[").chain(vertices))
+        .chain(text("],\"edges\":[").chain(edges))
+        .chain(text("]}"))
 }
 
 fn all_of_kind(graph: &Graph, kind: feed::Element) -> impl Iterator<Item = Item> + use<> {

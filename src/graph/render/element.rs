@@ -18,6 +18,8 @@ const EDGE_GROUP_BYTES: usize = 128;
 pub enum Form {
     /// The fields that create the element, and for a vertex its edges by type.
     Read,
+    /// As `Read`, without a vertex's edges.
+    View,
     ExportLine,
 }
 
@@ -51,7 +53,7 @@ impl ElementWriter {
     /// Writes all that comes before the properties.
     pub fn start(id: ElementId, element: Arc<Element>, form: Form, out: &mut Vec<u8>) -> Self {
         let [source, target] = match form {
-            Form::Read => {
+            Form::Read | Form::View => {
                 put(out, "{\"id\":", &id);
                 [",\"sourceVertex\":", ",\"targetVertex\":"]
             }
@@ -87,8 +89,8 @@ impl ElementWriter {
                 Progress::Done => {}
                 unfinished => return unfinished,
             }
-            if self.form == Form::ExportLine || self.element.ends.is_some() {
-                out.extend_from_slice(if self.form == Form::Read { b"}}" } else { b"}}\n" });
+            if self.form != Form::Read || self.element.ends.is_some() {
+                out.extend_from_slice(if self.form == Form::ExportLine { b"}}\n" } else { b"}}" });
                 return Progress::Done;
             }
             out.extend_from_slice(b"},\"outEdges\":{");

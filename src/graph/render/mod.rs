@@ -3,4 +3,4 @@
 mod answer;
 mod element;
 
-pub use answer::Answer;
+pub use answer::{Answer, Item};

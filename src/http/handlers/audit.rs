@@ -9,7 +9,7 @@ use graphfeed_actors::{Closing, Epoch, FrameWriter, Request, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::audit::{Audit, AuditFilter, Content, NewEvent, PeerEvent, Profile, peer_rows};
+use crate::audit::{AuditFilter, Content, NewEvent, PeerEvent, Profile, peer_rows};
 use crate::http::call::Call;
 use crate::http::guard::guard;
 use crate::http::query::{Query, page_size};
@@ -37,7 +37,7 @@ pub async fn stream(call: &mut Call) -> Reply {
     };
     let subscription = call.app.audit.feed().subscribe(request).await?;
     let log = call.app.audit.clone();
-    let guard = guard::<Audit>(call, move |caller| {
+    let guard = guard(call, move |caller| {
         let profile = caller.profile(&log.lanes(), Some(&profile.name))?;
         Ok(Some(AuditFilter::new(&profile)))
     });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use graphfeed_actors::graph::{GraphFeed, GraphFilter, GraphTopic};
+use graphfeed_actors::graph::{GraphFeed, GraphFilter};
 use graphfeed_actors::{Cursor, Seq};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -22,15 +22,14 @@ use crate::problem::{Problem, Result};
 pub async fn stream(call: &mut Call) -> Reply {
     let (namespace, wanted) = read_request(call).await?;
     let subscription = wanted.subscribe(&namespace.feed()?).await?;
-    Ok(sse::respond(&call.request, subscription, Some(guard::<GraphTopic>(call, |_| Ok(None)))))
+    Ok(sse::respond(&call.request, subscription, Some(guard(call, |_| Ok(None)))))
 }
 
 pub async fn page(call: &mut Call) -> Reply {
     let (namespace, wanted) = read_request(call).await?;
     let feed = namespace.feed()?;
-    let mut guard = guard::<GraphTopic>(call, |_| Ok(None))
-        .filter_map(async |verdict| verdict.err())
-        .boxed_local();
+    let mut guard =
+        guard::<()>(call, |_| Ok(None)).filter_map(async |verdict| verdict.err()).boxed_local();
     let (cursor, reply) = tokio::select! {
         biased;
         Some(closing) = guard.next() => return Err(closing.into()),

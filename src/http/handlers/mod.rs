@@ -7,4 +7,5 @@ pub mod namespaces;
 pub mod operations;
 pub mod session;
 pub mod studio;
+pub mod views;
 pub mod whole_graph;

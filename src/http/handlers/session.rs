@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::config::Access;
 use crate::http::call::Call;
-use crate::http::cookie;
+use crate::http::cookie::{self, Reach};
 use crate::http::transport::reply::{self, Reply};
 use crate::problem::Problem;
 
@@ -14,23 +14,24 @@ use crate::problem::Problem;
 const MAX_COOKIE_BYTES: usize = 4000;
 
 pub async fn start(call: &mut Call) -> Reply {
-    match call
-        .app
-        .gate
-        .start_session(&call.caller, cookie::session_of(&call.request).as_deref())
-        .await?
-    {
+    call.caller.check_may_sign_in()?;
+    let reach = reach(call);
+    let (current, namespace) = (
+        cookie::session_of(&call.request, reach),
+        (reach == Reach::Namespace).then(|| call.name.clone()),
+    );
+    match call.app.gate.start_session(&call.caller, current.as_deref(), namespace).await? {
         Some(value) if value.len() > MAX_COOKIE_BYTES => {
             Err(Problem::past_limit("The token's claims don't fit in a cookie of 4,000 bytes."))
         }
-        Some(value) => set(cookie::for_session(&call.request, value)),
+        Some(value) => set(cookie::for_session(&call.request, reach, value)),
         None => reply::done(),
     }
 }
 
 pub async fn end(call: &mut Call) -> Reply {
-    call.app.gate.end_session(cookie::session_of(&call.request).as_deref()).await?;
-    let mut removal = cookie::for_session(&call.request, String::new());
+    call.app.gate.end_session(cookie::session_of(&call.request, reach(call)).as_deref()).await?;
+    let mut removal = cookie::for_session(&call.request, reach(call), String::new());
     removal.make_removal();
     set(removal)
 }
@@ -56,6 +57,10 @@ pub async fn show(call: &mut Call) -> Reply {
         access: caller.access(),
         is_session: caller.is_session(),
     })
+}
+
+fn reach(call: &Call) -> Reach {
+    if call.need.is_of_namespace() { Reach::Namespace } else { Reach::Server }
 }
 
 fn set(cookie: Cookie) -> Reply {

@@ -10,12 +10,14 @@ use actix_web::{HttpRequest, HttpResponse};
 use bytes::Bytes;
 use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{Stream, StreamExt};
-use graphfeed_actors::{Closing, Subscription, Topic};
+use graphfeed_actors::{Closing, Markers, Subscription, Topic};
 
 use super::connection::{Connection, Takeover};
 use super::headers;
 use super::reply::for_version;
+use crate::problem::Problem;
 use crate::tenants::Ticket;
+use crate::views::ViewStream;
 
 /// actix keeps a connection's write buffer at whatever size it has grown to, unless that is past
 /// 128 KiB. So a chunk either fits the buffer as it is, or is large enough to have it freed.
@@ -23,12 +25,53 @@ const SMALL_CHUNK_BYTES: usize = 7100;
 const LARGE_CHUNK_BYTES: usize = 135_000;
 
 /// Yields whenever a stream's access may have changed: perhaps a new filter, or the reason to end.
-pub type Guard<T> = LocalBoxStream<'static, Result<Option<<T as Topic>::Filter>, Closing>>;
+pub type Guard<Filter> = LocalBoxStream<'static, Result<Option<Filter>, Closing>>;
 
-pub fn respond<T: Topic>(
+/// A stream of frames that a guard can narrow or end.
+pub trait Frames: Stream<Item = Bytes> + Unpin + 'static {
+    type Filter: 'static;
+
+    fn refilter(&mut self, filter: Self::Filter);
+
+    fn close(&mut self, closing: Closing);
+}
+
+impl<T: Topic> Frames for Subscription<T> {
+    type Filter = T::Filter;
+
+    fn refilter(&mut self, filter: T::Filter) {
+        self.refilter(filter);
+    }
+
+    fn close(&mut self, closing: Closing) {
+        self.close(closing);
+    }
+}
+
+impl Frames for ViewStream {
+    type Filter = Infallible;
+
+    fn refilter(&mut self, never: Infallible) {
+        match never {}
+    }
+
+    fn close(&mut self, closing: Closing) {
+        self.close(closing);
+    }
+}
+
+/// A refusal in the form of a stream that closes at once. An EventSource tries again after this,
+/// whereas it stops for good at any status but 200.
+pub fn refuse_for_now(problem: &Problem) -> HttpResponse {
+    let comment = format!("closed {} {}", problem.status, problem.title);
+    let retry = Markers::Named.retry_line().unwrap_or_default();
+    headers::event_stream().body(retry + &Markers::Named.closing_frames(problem, &comment))
+}
+
+pub fn respond<S: Frames>(
     request: &HttpRequest,
-    subscription: Subscription<T>,
-    guard: Option<Guard<T>>,
+    subscription: S,
+    guard: Option<Guard<S::Filter>>,
 ) -> HttpResponse {
     let ticket = Ticket::current().inspect(|ticket| _ = ticket.become_stream());
     let frames = Guarded { subscription, guard, ticket }.boxed_local();
@@ -58,14 +101,14 @@ fn chunks(mut frames: Bytes) -> impl Iterator<Item = Bytes> {
     })
 }
 
-struct Guarded<T: Topic> {
-    subscription: Subscription<T>,
-    guard: Option<Guard<T>>,
+struct Guarded<S: Frames> {
+    subscription: S,
+    guard: Option<Guard<S::Filter>>,
     /// A host that serves its own feeds has no tenants here.
     ticket: Option<Arc<Ticket>>,
 }
 
-impl<T: Topic> Stream for Guarded<T> {
+impl<S: Frames> Stream for Guarded<S> {
     type Item = Bytes;
 
     /// The guard comes first, so that nothing is sent once access has ended.

@@ -201,6 +201,7 @@ impl From<stored::OperatorSettings> for OperatorSettings {
                 graph_mib: quota.graph_mib,
                 disk_mib: quota.disk_mib,
                 writes_per_second: quota.writes_per_second,
+                view_streams: quota.view_streams,
             },
         }
     }
@@ -222,6 +223,7 @@ impl From<OperatorSettings> for stored::OperatorSettings {
                 graph_mib: quota.graph_mib,
                 disk_mib: quota.disk_mib,
                 writes_per_second: quota.writes_per_second,
+                view_streams: quota.view_streams,
             },
         }
     }

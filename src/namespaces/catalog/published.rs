@@ -12,10 +12,14 @@ use std::time::Instant;
 use graphfeed_actors::graph::GraphFeed;
 use graphfeed_actors::{Closing, Cursor, Options, Origin, Seq, Settings};
 
+use tokio::sync::watch;
+
 use super::epochs::Epochs;
 use super::{Definition, Services};
+use crate::config;
 use crate::freeing::drop_elsewhere;
 use crate::graph::Graph;
+use crate::graph::index::Indexes;
 use crate::namespaces::journal::{Events, Followed, Journal, State, Summary};
 use crate::tenants::Version;
 
@@ -33,6 +37,10 @@ pub struct Published {
     graph: Option<Graph>,
     /// It starts on the worker that first needs it, so an unused namespace has no actor.
     feed: Option<GraphFeed>,
+    /// They are there once a query has needed one.
+    indexes: Option<Arc<Indexes>>,
+    /// Tells the views of each commit, and of new settings.
+    news: Option<watch::Sender<()>>,
     /// When a request last needed the graph.
     pub(super) graph_used: Instant,
     /// When the feed started, or last got events.
@@ -51,6 +59,8 @@ pub struct GraphAt {
     pub graph: Graph,
     pub cursor: Cursor,
     pub version: Version,
+    /// The seq of the latest trim, clear or load.
+    pub last_void: Option<Seq>,
 }
 
 impl Published {
@@ -70,6 +80,8 @@ impl Published {
             graph: (summary.head.position == 0).then(Graph::default),
             summary: Ok(summary),
             feed: None,
+            indexes: None,
+            news: None,
             graph_used: Instant::now(),
             feed_used: Instant::now(),
         };
@@ -89,10 +101,13 @@ impl Published {
             epochs: self.epochs.clone(),
             summary: std::mem::replace(&mut self.summary, Err(Closing::DROPPED)),
             graph: self.graph.take(),
+            indexes: self.indexes.take(),
+            news: None,
             feed: running.map(|feed| feed.rename(name.clone(), *ambiguous_through)),
             entry,
             ..*self
         };
+        self.news = None;
         successor.apply_settings();
         successor
     }
@@ -114,7 +129,34 @@ impl Published {
     pub fn use_graph(&mut self) -> Result<Option<GraphAt>, Closing> {
         let (cursor, version) = (self.cursor()?, self.journal.tenant().newest_version());
         self.graph_used = Instant::now();
-        Ok(self.graph.clone().map(|graph| GraphAt { graph, cursor, version }))
+        let last_void = self.summary()?.last_void.as_ref().map(|void| void.seq);
+        Ok(self.graph.clone().map(|graph| GraphAt { graph, cursor, version, last_void }))
+    }
+
+    pub fn indexes(&mut self) -> Arc<Indexes> {
+        self.indexes
+            .get_or_insert_with(|| Indexes::new(self.journal.tenant().clone()).into())
+            .clone()
+    }
+
+    /// See [`Indexes::tend`].
+    pub(super) fn tend_indexes(&self) -> Option<impl FnOnce() + use<>> {
+        self.indexes.as_ref()?.tend(self.graph.as_ref())
+    }
+
+    /// The receiver changes with each commit and with the settings, and closes when the namespace
+    /// ends. While it lives, the graph stays in memory.
+    pub fn watch(&mut self) -> Result<watch::Receiver<()>, Closing> {
+        self.summary()?;
+        Ok(self.news.get_or_insert_default().subscribe())
+    }
+
+    fn is_watched(&self) -> bool {
+        self.news.as_ref().is_some_and(|news| !news.is_closed())
+    }
+
+    fn tell_watchers(&self) {
+        self.news.iter().for_each(|news| _ = news.send(()));
     }
 
     /// The state if its graph is in memory. This doesn't count as a use.
@@ -129,7 +171,9 @@ impl Published {
 
     /// Whether anything is in memory that must follow each commit.
     pub(super) fn is_active(&self) -> bool {
-        self.graph.as_ref().is_some_and(|graph| graph.bytes() > 0) || self.feed.is_some()
+        self.graph.as_ref().is_some_and(|graph| graph.bytes() > 0)
+            || self.feed.is_some()
+            || self.is_watched()
     }
 
     /// The feed, if it is running.
@@ -184,12 +228,16 @@ impl Published {
         }
         self.feed_used = Instant::now();
         self.set_graph(graph);
+        self.tell_watchers();
     }
 
     /// Replaces the graph. If one is in memory, `graph` must be a later version of it. If not,
     /// `graph` must be the one that the summary describes.
     pub(super) fn set_graph(&mut self, graph: Option<Graph>) {
         let graph = graph.filter(|_| self.summary.is_ok());
+        if graph.is_none() {
+            self.indexes.take().into_iter().for_each(drop_elsewhere);
+        }
         let old = std::mem::replace(&mut self.graph, graph);
         let replaced = match (&old, &self.graph) {
             (Some(old), Some(new)) => new.replaced_bytes() - old.replaced_bytes(),
@@ -206,7 +254,7 @@ impl Published {
 
     /// Frees the graph, and returns its size. The caller has the journal's turn to unload.
     pub(super) fn unload_graph(&mut self) -> usize {
-        let bytes = self.graph.as_ref().map_or(0, Graph::bytes);
+        let bytes = self.graph.as_ref().filter(|_| !self.is_watched()).map_or(0, Graph::bytes);
         if bytes > 0 {
             self.set_graph(None);
         }
@@ -247,17 +295,27 @@ impl Published {
         let (own, all) = (&self.entry.definition.settings, self.services.settings.borrow());
         let tenant = self.journal.tenant();
         tenant.set_quota(own.quota.over(&all.limits, self.services.capacity.memory_limit()));
-        let (settings, history) = own.feed.over(&all.change_feed);
-        let settings = Settings { max_held_bytes: self.services.capacity.allowance(), ..settings };
+        let (settings, history) = self.own_settings(&all);
         let settings = self.journal.keep_history(history, settings);
         self.feed.iter().for_each(|feed| feed.configure(settings));
+        self.tell_watchers();
         settings
+    }
+
+    pub fn feed_settings(&self) -> Settings {
+        self.own_settings(&self.services.settings.borrow()).0
+    }
+
+    /// Also returns how many events of history the namespace has.
+    fn own_settings(&self, all: &config::Settings) -> (Settings, usize) {
+        let (settings, history) = self.entry.definition.settings.feed.over(&all.change_feed);
+        (Settings { max_held_bytes: self.services.capacity.allowance(), ..settings }, history)
     }
 
     /// Ends the streams, and refuses all further use, for the first reason that is given.
     pub(super) fn end(&mut self, closing: Closing) {
         if self.summary.is_ok() {
-            self.summary = Err(closing);
+            (self.summary, self.news) = (Err(closing), None);
             self.set_graph(None);
             self.journal.tenant().note_events(0);
         }

@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Registry;
+use crate::offload::offload_in;
+use crate::tenants::Turn;
 
 /// A namespace that was used within this time stays, however short memory is. So a tenant that
 /// grows can't make another one load its graph again for each request.
@@ -23,6 +25,9 @@ pub fn unload_idle(registry: &Registry, idle: Duration, buffers_limit: usize) {
             if now.duration_since(published.feed_used) >= idle {
                 published.unload_feed();
             }
+        }
+        if let Some(catch_up) = published.tend_indexes() {
+            tokio::spawn(namespace.journal.upkeep.clone().covers(offload_in(Turn::View, catch_up)));
         }
         let bytes = published.measure_feed();
         buffered_bytes += bytes;

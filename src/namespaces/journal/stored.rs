@@ -194,6 +194,7 @@ pub struct Quota {
     pub graph_mib: Option<u32>,
     pub disk_mib: Option<u32>,
     pub writes_per_second: Option<u32>,
+    pub view_streams: Option<NonZeroU32>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,0 +1,124 @@
+//! A namespace's indexes. Each is built on first use, and no commit waits for it: whoever uses an
+//! index first brings it to their version of the graph.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::{Keys, PropertyIndex};
+use crate::freeing::drop_elsewhere;
+use crate::graph::Graph;
+use crate::tenants::{Holding, Purpose, Tenant};
+
+/// Beyond this many, the one that has been unused for longest goes.
+const MOST_INDEXES: usize = 32;
+const UNUSED_FOR: Duration = Duration::from_secs(600);
+/// This much of a graph is indexed in well under a millisecond.
+const BRIEF_BYTES: usize = 128 << 10;
+
+pub struct Indexes {
+    tenant: Arc<Tenant>,
+    kept: Mutex<HashMap<Keys, Kept>>,
+    is_catching_up: AtomicBool,
+}
+
+struct Kept {
+    index: PropertyIndex,
+    used: Instant,
+    _holding: Holding,
+}
+
+impl Indexes {
+    pub fn new(tenant: Arc<Tenant>) -> Self {
+        Self { tenant, kept: Mutex::default(), is_catching_up: false.into() }
+    }
+
+    /// The index for this version of the graph. It takes long if the index must be built.
+    pub fn get(&self, keys: &Keys, graph: &Graph) -> PropertyIndex {
+        let known = self.kept.lock().get_mut(keys).map(|kept| {
+            kept.used = Instant::now();
+            kept.index.clone()
+        });
+        let index = match known {
+            Some(index) if index.graph().is_same_version(graph) => return index,
+            Some(mut index) => {
+                index.move_to(graph);
+                index
+            }
+            None => PropertyIndex::build(keys.clone(), graph),
+        };
+        self.keep(keys, index.clone(), Instant::now());
+        index
+    }
+
+    /// As [`Indexes::get`], but `None` if that could hold up a worker.
+    pub fn get_briefly(&self, keys: &Keys, graph: &Graph) -> Option<PropertyIndex> {
+        let distance = self.kept.lock().get(keys).map(|kept| kept.index.graph().distance_to(graph));
+        (distance.unwrap_or(graph.bytes()) <= BRIEF_BYTES).then(|| self.get(keys, graph))
+    }
+
+    pub fn clear(&self) {
+        let kept = std::mem::take(&mut *self.kept.lock());
+        if !kept.is_empty() {
+            drop_elsewhere(kept);
+        }
+    }
+
+    /// Frees the indexes that are unused or that have no room. If the others keep an old version of
+    /// the graph alive, it returns the job that brings them to this one.
+    pub fn tend(self: &Arc<Self>, graph: Option<&Graph>) -> Option<impl FnOnce() + use<>> {
+        if self.kept.lock().is_empty() {
+            return None;
+        }
+        let Some(graph) = graph.filter(|_| !self.tenant.must_give_way(Purpose::Index)) else {
+            self.clear();
+            return None;
+        };
+        let mut kept = self.kept.lock();
+        kept.extract_if(|_, kept| kept.used.elapsed() > UNUSED_FOR).for_each(drop_elsewhere);
+        let is_due = kept.values().any(|kept| !kept.index.graph().is_same_version(graph));
+        (is_due && !self.is_catching_up.swap(true, Ordering::AcqRel)).then(|| {
+            let (indexes, graph) = (self.clone(), graph.clone());
+            move || indexes.catch_up(&graph)
+        })
+    }
+
+    fn catch_up(&self, graph: &Graph) {
+        let all = Vec::from_iter(self.kept.lock().keys().cloned());
+        for keys in all {
+            let known = self.kept.lock().get(&keys).map(|kept| (kept.index.clone(), kept.used));
+            if let Some((mut index, used)) = known {
+                index.move_to(graph);
+                self.keep(&keys, index, used);
+            }
+        }
+        self.is_catching_up.store(false, Ordering::Release);
+    }
+
+    /// An index that has no room isn't kept, and is built again for its next use.
+    fn keep(&self, keys: &Keys, index: PropertyIndex, used: Instant) {
+        let mut holding = Holding::new(self.tenant.clone(), Purpose::Index);
+        let mut kept = self.kept.lock();
+        let mut freed = Vec::from_iter(kept.remove(keys).map(|old| old.index));
+        let has_room = loop {
+            let fits = kept.len() < MOST_INDEXES && holding.fits(index.bytes());
+            match kept.iter().min_by_key(|(_, other)| other.used).map(|(keys, _)| keys.clone()) {
+                Some(oldest) if !fits => freed.extend(kept.remove(&oldest).map(|old| old.index)),
+                _ => break fits,
+            }
+        };
+        if has_room {
+            holding.set(index.bytes());
+            kept.insert(keys.clone(), Kept { index: index.clone(), used, _holding: holding });
+        }
+        drop(kept);
+        if freed.len() > 1
+            || freed.iter().any(|old| old.graph().distance_to(index.graph()) > BRIEF_BYTES)
+        {
+            drop_elsewhere(freed);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Finds elements by their label or type, and by the values of their properties.
+
+mod cache;
+mod property_index;
+
+pub use cache::Indexes;
+pub use property_index::{Fingerprint, Keys, PropertyIndex};
+
+pub use super::element::Class;

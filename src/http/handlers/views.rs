@@ -1,0 +1,92 @@
+//! The routes of views and queries.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::http::call::Call;
+use crate::http::graph_reply;
+use crate::http::guard::guard;
+use crate::http::query::Query as UrlQuery;
+use crate::http::transport::reply::{self, Reply};
+use crate::http::transport::sse;
+use crate::json::{self, Object};
+use crate::offload::offload_if;
+use crate::problem::{Problem, Result};
+use crate::views::{self, Parameters, Query, ViewRequest};
+
+/// A query with more parameters than this isn't read on the worker.
+const BRIEF_PARAMETER_BYTES: usize = 1 << 10;
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    /// A query in the subset of Cypher. Without one, the whole graph is selected.
+    query: Option<String>,
+    /// The values of the query's `$parameters`.
+    #[schema(value_type = Option<Object>)]
+    params: Option<Parameters>,
+}
+
+pub async fn stream_by_url(call: &mut Call) -> Reply {
+    let url = UrlQuery::of(&call.request)?;
+    let parse =
+        |text| json::parse(text).map_err(|cause| views::invalid(format!("`params`: {cause}")));
+    let params = url.text("params")?.map(parse).transpose()?.flatten();
+    // An empty `query` is a client's mistake, and mustn't select everything.
+    let is_named = url.pairs().any(|(name, _)| name.eq_ignore_ascii_case("query"));
+    let query = url.text("query")?.or(is_named.then_some("")).map(String::from);
+    stream(call, Question { query, params }).await
+}
+
+pub async fn stream_by_body(call: &mut Call) -> Reply {
+    let question = read_body(call).await?;
+    stream(call, question).await
+}
+
+pub async fn query(call: &mut Call) -> Reply {
+    let question = read_body(call).await?;
+    let query = Arc::new(interpret(call, question).await?);
+    graph_reply::send_after(call, reply::JSON, async |namespace, graph| {
+        views::answer(namespace, query, graph).await
+    })
+    .await
+}
+
+async fn stream(call: &mut Call, question: Question) -> Reply {
+    let query = interpret(call, question).await?;
+    let url = UrlQuery::of(&call.request)?;
+    let (since, markers) = (url.cursor("since")?, url.markers()?);
+    let request = ViewRequest { query, since, markers, subject: call.caller.view_subject() };
+    let namespace = call.read_graph_namespace().await?;
+    let stream = call.app.views.subscribe(&namespace, request).await?;
+    Ok(sse::respond(&call.request, stream, Some(guard(call, |_| Ok(None)))))
+}
+
+async fn read_body(call: &mut Call) -> Result<Question> {
+    let is_own = |name: &str| ["query", "params"].iter().any(|own| name.eq_ignore_ascii_case(own));
+    if UrlQuery::of(&call.request)?.pairs().any(|(name, _)| is_own(name)) {
+        call.caller.check_may_choose_query()?;
+        return Err(Problem::invalid(
+            "A POST takes `query` and `params` in its body, not in its URL.",
+        ));
+    }
+    Ok(call.optional_json().await?.map(|Object(question)| question).unwrap_or_default())
+}
+
+/// A view token brings the query, and any other caller's request does.
+async fn interpret(call: &Call, mut question: Question) -> Result<Query> {
+    if question.query.is_some() || question.params.is_some() {
+        call.caller.check_may_choose_query()?;
+    }
+    if let Some((query, params)) = call.caller.granted_view() {
+        let params = json::parse(params)
+            .map_err(|cause| views::invalid(format!("The token's `params`: {cause}")))?;
+        question = Question { query: Some(query.into()), params };
+    }
+    let Question { query, params } = question;
+    let params = params.unwrap_or_default();
+    let bytes: usize = params.values().map(|value| value.0.as_str().len()).sum();
+    offload_if(bytes > BRIEF_PARAMETER_BYTES, move || Query::parse(query.as_deref(), &params)).await
+}

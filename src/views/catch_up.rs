@@ -1,0 +1,107 @@
+//! The update that takes one client from where it is to the view's current contents.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::{self, LocalBoxStream};
+use graphfeed_actors::Seq;
+use parking_lot::Mutex;
+
+use super::contents::Contents;
+use super::update::{Header, Update, UpdateId};
+use super::view::View;
+use crate::freeing::DroppedElsewhere;
+use crate::offload::offload;
+use crate::problem::{Problem, Result};
+use crate::tenants::{Charge, Intent, Tenant, Turn, take_turn};
+
+/// An update of elements that take up to this much memory is written on the worker.
+const BRIEF_BYTES: usize = 64 << 10;
+/// The piece that is being sent, and the one that it was made from.
+const PIECES_BYTES: usize = 384 << 10;
+
+/// Pieces of frames. An error means that the server has taken the rest away.
+pub type Pieces = LocalBoxStream<'static, Result<Bytes, Revoked>>;
+
+pub struct Revoked;
+
+enum Progress {
+    Due { header: Header, contents: Contents, after: Option<Seq> },
+    Writing(Box<Update>),
+}
+
+/// A large update is made on other threads, each piece when the client has taken the one before.
+struct Writer {
+    progress: DroppedElsewhere<Arc<Mutex<Option<Progress>>>>,
+    charge: Charge,
+}
+
+/// `from` is the client's position, and `seq` one of the graph that the contents reflect.
+pub fn pieces(
+    view: &View,
+    contents: Contents,
+    from: Option<Seq>,
+    seq: Seq,
+    tenant: &Arc<Tenant>,
+) -> Result<Option<Pieces>> {
+    if from.is_some_and(|from| from >= contents.position) {
+        return Ok(None);
+    }
+    let after = from.filter(|from| contents.reaches_back_to(*from));
+    let id = UpdateId { view: view.number, position: contents.position };
+    let header = Header { id, seq: seq.max(contents.seq), is_reset: after.is_none() };
+    if contents.is_within(BRIEF_BYTES, after) {
+        let frames = start(header, &contents, after).0.into_text();
+        return Ok(Some(stream::iter([Ok(frames.into())]).boxed_local()));
+    }
+    // Half of the share is left to the tenant's requests.
+    if !tenant.has_half_its_share_free() {
+        return Err(Problem::busy(
+            "Many clients of this namespace are reading large views. Try again when some have finished.",
+        ));
+    }
+    let mut charge = Charge::new(tenant.clone(), Intent::Read);
+    charge.grow(PIECES_BYTES)?;
+    let version = contents.version();
+    let progress = Arc::new(Mutex::new(Some(Progress::Due { header, contents, after })));
+    view.add_reader(version, Arc::downgrade(&progress) as _);
+    let writer = Writer { progress: DroppedElsewhere::new(progress), charge };
+    let next = async |mut writer: Writer| Ok(writer.next().await?.map(|piece| (piece, writer)));
+    Ok(Some(stream::try_unfold(writer, next).boxed_local()))
+}
+
+impl Writer {
+    async fn next(&mut self) -> Result<Option<Bytes>, Revoked> {
+        // So only a few pieces wait in front of a large write.
+        let _turn = take_turn(Turn::Page).await;
+        let progress = Arc::clone(&self.progress);
+        let made = offload(move || progress.lock().as_mut().map(Progress::next)).await;
+        let (piece, more_bytes) = made.ok_or(Revoked)?;
+        self.charge.set(self.charge.bytes() + more_bytes);
+        Ok(piece.map(Bytes::from))
+    }
+}
+
+impl Progress {
+    /// Also returns the memory that it has come to hold.
+    fn next(&mut self) -> (Option<Vec<u8>>, usize) {
+        match self {
+            Self::Writing(update) => (update.next(), 0),
+            Self::Due { header, contents, after } => {
+                let (mut update, bytes) = start(*header, contents, *after);
+                let piece = update.next();
+                *self = Self::Writing(update.into());
+                (piece, bytes)
+            }
+        }
+    }
+}
+
+fn start(header: Header, contents: &Contents, after: Option<Seq>) -> (Update, usize) {
+    let (removed, put, bytes) = match after {
+        Some(after) => contents.changes_after(after),
+        None => (Vec::new(), contents.elements(), 0),
+    };
+    (Update::new(header, removed, put), bytes)
+}

@@ -1,0 +1,246 @@
+//! All views of one namespace, and the work that takes them from one version of its graph to the next.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use graphfeed_actors::Closing;
+use slab::Slab;
+
+use super::host::{Arrival, Host};
+use super::matching::{Effort, Halt, Interests, Selection, ViewSlot};
+use super::opening::{Opened, bytes_of};
+use super::view::View;
+use crate::graph::{Difference, Graph};
+use crate::namespaces::catalog::GraphAt;
+use crate::problem::{Problem, Result};
+use crate::tenants::{Holding, Purpose, VIEW_TOO_LARGE};
+
+/// A view is kept for this long after its last stream has ended, so that clients can resume.
+const LINGER: Duration = Duration::from_secs(60);
+
+const TOO_LARGE: Closing = Closing {
+    title: VIEW_TOO_LARGE,
+    status: 422,
+    detail: "The namespace's graph and views have outgrown the memory that GraphMiB allows.",
+};
+const NO_ROOM: Closing = Closing {
+    title: "Server busy",
+    status: 503,
+    detail: "The server needed the memory that this view held. Try again later.",
+};
+
+pub struct KeptViews {
+    host: Arc<Host>,
+    /// What all views reflect. It is absent while there are none.
+    at: Option<GraphAt>,
+    views: Slab<Kept>,
+    interests: Interests,
+}
+
+struct Kept {
+    view: Arc<View>,
+    selection: Selection,
+    holding: Holding,
+    watched: Instant,
+    /// Whether it has taken note of differences, and has yet to settle.
+    is_touched: bool,
+}
+
+impl KeptViews {
+    pub fn new(host: Arc<Host>) -> Self {
+        Self { host, at: None, views: Slab::new(), interests: Interests::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.views.is_empty()
+    }
+
+    /// Brings the views to this version, and then takes in the new ones.
+    pub fn advance(&mut self, now: GraphAt, arrivals: Vec<Arrival>) {
+        if let Some(before) = self.at.take() {
+            let (mut concerned, mut touched) = (Vec::new(), Vec::new());
+            for difference in now.graph.differences_from(&before.graph) {
+                self.interests.concerned_by(&difference, &mut concerned);
+                concerned
+                    .iter()
+                    .for_each(|slot| self.note(*slot, &difference, &now.graph, &mut touched));
+            }
+            touched.retain(|slot| self.views.contains(*slot as usize));
+            // A large view may take long, and so doesn't go first.
+            touched.sort_by_key(|slot| self.views[*slot as usize].holding.bytes());
+            for slot in touched {
+                let settled = self.settle(slot, &now, now.last_void != before.last_void);
+                settled
+                    .err()
+                    .into_iter()
+                    .for_each(|problem| self.close(slot, closing_for(&problem)));
+            }
+        }
+        self.host.seq.send_replace(now.cursor.seq);
+        for Arrival { view, opened, answer } in arrivals {
+            _ = answer.send(self.admit(view, opened, &now));
+        }
+        self.give_way();
+        self.at = Some(now).filter(|_| !self.is_empty());
+    }
+
+    /// Frees the views that nobody has read for a while, and those that there is no room for.
+    pub fn tidy(&mut self) {
+        let now = Instant::now();
+        for (_, kept) in &mut self.views {
+            kept.holding.set(kept.bytes());
+            if Arc::strong_count(&kept.view) > 1 {
+                kept.watched = now;
+            }
+        }
+        let limit = self.host.tenant().quota().view_streams;
+        self.drop_unwatched(|this, kept| now - kept.watched > LINGER || this.len() > 2 * limit);
+        self.give_way();
+        self.host.forget_abandoned();
+        self.at.take_if(|_| self.views.is_empty());
+    }
+
+    fn note(
+        &mut self,
+        slot: ViewSlot,
+        difference: &Difference,
+        graph: &Graph,
+        touched: &mut Vec<ViewSlot>,
+    ) {
+        let Kept { selection, holding, is_touched, .. } = &mut self.views[slot as usize];
+        touched.extend((!std::mem::replace(is_touched, true)).then_some(slot));
+        let mut effort = Effort::new(Effort::UNLIMITED, holding, None);
+        let noted = selection.note(difference, graph, &mut effort);
+        // One difference is too little work for the effort to look at the memory.
+        let bytes = selection.bytes().max(holding.bytes());
+        if let Err(problem) = noted.map_err(Problem::from).and_then(|()| holding.resize(bytes)) {
+            self.close(slot, closing_for(&problem));
+        }
+    }
+
+    fn settle(&mut self, slot: ViewSlot, now: &GraphAt, voids_ids: bool) -> Result<()> {
+        let kept = &mut self.views[slot as usize];
+        kept.is_touched = false;
+        kept.selection
+            .settle(&now.graph, &mut Effort::new(Effort::UNLIMITED, &mut kept.holding, None))?;
+        self.interests.follow(slot, &mut kept.selection);
+        kept.holding.resize(kept.bytes())?;
+        let changes = kept.selection.take_changes(&now.graph);
+        kept.view.update(changes, now.cursor.seq, voids_ids, &self.host.feed);
+        Ok(())
+    }
+
+    fn admit(&mut self, view: Arc<View>, opened: Opened, now: &GraphAt) -> Result<()> {
+        // A client that left may have had it sent here already.
+        if view.is_filled() {
+            return view.closed().map_or(Ok(()), |closing| Err(closing.into()));
+        }
+        let Opened { mut selection, contents, mut holding, graph } = opened;
+        let mut effort = Effort::new(Effort::UNLIMITED, &mut holding, None);
+        let mut differences = now.graph.differences_from(&graph);
+        differences.try_for_each(|it| -> Result<(), Halt> {
+            selection.note(&it, &now.graph, &mut effort)
+        })?;
+        view.fill(contents);
+        let slot = self.views.vacant_key() as ViewSlot;
+        self.interests.add(slot, &mut selection);
+        self.views.insert(Kept {
+            view,
+            selection,
+            holding,
+            watched: Instant::now(),
+            is_touched: false,
+        });
+        let admitted = self.settle(slot, now, false).and_then(|()| {
+            self.drop_unwatched_if_short();
+            // It mustn't push out views that are being read.
+            let tenant = self.host.tenant();
+            if tenant.is_over_quota_for(Purpose::View) && self.is_over_quota() {
+                return Err(tenant.view_too_large());
+            }
+            Ok(())
+        });
+        admitted.inspect_err(|problem| self.close(slot, closing_for(problem)))
+    }
+
+    /// Until there is room, it frees the views that nobody reads, then the old contents that slow
+    /// streams hold, and then the largest views.
+    fn give_way(&mut self) {
+        self.drop_unwatched_if_short();
+        if self.shortage().is_none() {
+            return;
+        }
+        for (_, kept) in &mut self.views {
+            kept.view.revoke_old_contents();
+            kept.holding.set(kept.bytes());
+        }
+        for slot in self.slots_by(|kept| Reverse(kept.holding.bytes())) {
+            let Some(closing) = self.shortage() else { return };
+            self.close(slot, closing);
+        }
+    }
+
+    fn shortage(&self) -> Option<Closing> {
+        let tenant = self.host.tenant();
+        match tenant.is_over_quota_for(Purpose::View) {
+            true => self.is_over_quota().then_some(TOO_LARGE),
+            false => tenant.must_give_way(Purpose::View).then_some(NO_ROOM),
+        }
+    }
+
+    /// Leaves out the queries that are still running, which are refused if they don't fit.
+    fn is_over_quota(&self) -> bool {
+        let bytes: usize = self.views.iter().map(|(_, kept)| kept.holding.bytes()).sum();
+        bytes > self.host.tenant().room_for_derived()
+    }
+
+    fn drop_unwatched_if_short(&mut self) {
+        let is_short = |this: &Self| this.host.tenant().must_give_way(Purpose::View);
+        if is_short(self) {
+            self.drop_unwatched(|this, _| is_short(this));
+        }
+    }
+
+    /// It goes through them from the one that has been unwatched for longest.
+    fn drop_unwatched(&mut self, should_go: impl Fn(&Self, &Kept) -> bool) {
+        let unwatched = self.views.iter().filter(|(_, kept)| Arc::strong_count(&kept.view) == 1);
+        let mut unwatched = Vec::from_iter(unwatched.map(|(slot, kept)| (kept.watched, slot)));
+        unwatched.sort_unstable();
+        for (_, slot) in unwatched {
+            let kept = &self.views[slot];
+            if should_go(self, kept) && self.host.forget_if_unwatched(&kept.view) {
+                self.close(slot as ViewSlot, Closing::FAULTED);
+            }
+        }
+    }
+
+    fn slots_by<K: Ord>(&self, key: impl Fn(&Kept) -> K) -> Vec<ViewSlot> {
+        let mut slots =
+            Vec::from_iter(self.views.iter().map(|(slot, kept)| (key(kept), slot as ViewSlot)));
+        slots.sort_unstable();
+        slots.into_iter().map(|(_, slot)| slot).collect()
+    }
+
+    fn close(&mut self, slot: ViewSlot, closing: Closing) {
+        if let Some(Kept { view, selection, .. }) = self.views.try_remove(slot as usize) {
+            self.host.forget(&view);
+            view.close(closing);
+            self.interests.remove(slot, selection);
+        }
+    }
+}
+
+impl Kept {
+    fn bytes(&self) -> usize {
+        bytes_of(&self.view.query, &self.selection) + self.view.bytes()
+    }
+}
+
+fn closing_for(problem: &Problem) -> Closing {
+    if problem.title == VIEW_TOO_LARGE { TOO_LARGE } else { NO_ROOM }
+}

@@ -1,0 +1,412 @@
+//! Keeps one plan's network in step with the graph.
+
+use std::collections::hash_map::Entry;
+use std::mem::take;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use graphfeed_actors::graph::ElementId;
+
+use super::effort::{Effort, Halt};
+use super::layers::{FIRST_NEED, Layer, Phase, Review};
+use super::network::{HopIndex, List, Network, NodeIndex};
+use super::plan::{Plan, ROOT, Route, each_class};
+use crate::graph::{Difference, Direction, Element, Graph};
+use crate::views::query::Projection;
+
+/// What a node and a returned element take outside the matcher: in the interests, and as a member.
+const NODE_EXTRA_BYTES: usize = 80;
+const RETURNED_BYTES: usize = 80;
+
+pub struct Matcher {
+    pub plan: Arc<Plan>,
+    pub network: Network,
+    /// For an element and the index of a projection, how many nodes and hops return it that way.
+    returned: HashMap<(ElementId, u8), u32>,
+    clock: u32,
+    /// These have changed since the layers were last brought up to date.
+    changed_nodes: Vec<NodeIndex>,
+    changed_hops: Vec<HopIndex>,
+    pub news: News,
+}
+
+/// What has changed, for the matcher's owner to take.
+#[derive(Default)]
+pub struct News {
+    /// The elements that may have entered the view, left it, or changed in it.
+    pub elements: Vec<ElementId>,
+    /// The nodes that were added and those that were then removed.
+    pub arrived: Vec<(u8, ElementId)>,
+    pub departed: Vec<(u8, ElementId)>,
+}
+
+/// The graph that the network is being brought to, and the effort that may go into that.
+pub struct Work<'a, 'e> {
+    pub graph: &'a Graph,
+    pub effort: &'a mut Effort<'e>,
+}
+
+impl Matcher {
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            network: Network::new(FIRST_NEED + plan.most_needs),
+            plan,
+            returned: HashMap::default(),
+            clock: 0,
+            changed_nodes: Vec::new(),
+            changed_hops: Vec::new(),
+            news: News::default(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let nodes = if self.plan.positions.len() > 1 { self.network.nodes().len() } else { 0 };
+        self.network.bytes() + nodes * NODE_EXTRA_BYTES + self.returned.len() * RETURNED_BYTES
+    }
+
+    /// The ways in which the element is returned.
+    pub fn projections_of(&self, id: ElementId) -> impl Iterator<Item = &Projection> {
+        let all = self.plan.projections.iter().zip(0..);
+        all.filter(move |(_, index)| self.returned.contains_key(&(id, *index))).map(|it| it.0)
+    }
+
+    /// Offers an element that may belong at the root.
+    pub fn seed(&mut self, id: ElementId, work: &mut Work) -> Result<(), Halt> {
+        self.retest(ROOT, id, work.graph.get(id).map(Arc::as_ref), work).map(drop)
+    }
+
+    /// As [`Matcher::seed`], for an element that has been looked up.
+    pub fn offer(&mut self, id: ElementId, element: &Element, work: &mut Work) -> Result<(), Halt> {
+        self.retest(ROOT, id, Some(element), work).map(drop)
+    }
+
+    /// Takes note of one difference between the last graph and the new one. Once it has all that
+    /// concern it, [`Matcher::settle`] works out what follows from them.
+    pub fn note(&mut self, difference: &Difference, work: &mut Work) -> Result<(), Halt> {
+        let (plan, Difference { id, old, new }) = (self.plan.clone(), *difference);
+        if self.projections_of(id).next().is_some() {
+            self.news.elements.push(id);
+        }
+        let [old_ends, new_ends] = [old, new].map(|it| it.and_then(|it| it.ends.as_ref()));
+        for position in 0..plan.positions.len() as u8 {
+            // After a trim, an edge's id may be that of an edge with other ends.
+            if let Some(node) = self.retest(position, id, new, work)?
+                && old_ends.is_some()
+                && old_ends != new_ends
+            {
+                self.collapse(node);
+            }
+        }
+        if old_ends.or(new_ends).is_none() {
+            return Ok(());
+        }
+        for (step, index) in plan.steps.iter().zip(0..) {
+            let Route::Over { directions, .. } = step.route else { continue };
+            for &direction in directions {
+                let from =
+                    new_ends.and_then(|ends| self.network.find(step.from, ends.having(direction)));
+                let from = from.filter(|from| self.network.node(*from).is_expanded);
+                let to =
+                    if from.is_some() { self.cross(index, id, direction, work)? } else { None };
+                let known = self.network.find_hop((index, id, direction));
+                if known.is_some() && to.is_some() && old_ends == new_ends {
+                    continue;
+                }
+                known.into_iter().for_each(|hop| self.cut(hop));
+                if let Some((from, to)) = from.zip(to) {
+                    self.connect(from, index, Some((id, direction)), to, work)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn settle(&mut self, work: &mut Work) -> Result<(), Halt> {
+        if self.changed_nodes.is_empty() && self.changed_hops.is_empty() {
+            return Ok(());
+        }
+        let mut doubted = take(&mut self.changed_nodes);
+        let mut moved: [Vec<NodeIndex>; 3] = Default::default();
+        for layer in Layer::ALL {
+            // Gains come first, so that a node that trades one support for another never leaves.
+            let mut changes =
+                self.spread(layer, Phase::Gains, &doubted, self.changed_hops.clone(), work)?;
+            let lost =
+                self.spread(layer, Phase::Losses, &doubted, self.changed_hops.clone(), work)?;
+            let review = self.review(layer, Phase::Gains);
+            let on_cycles = lost.iter().filter(|node| review.may_be_on_cycle(**node));
+            let other_support =
+                on_cycles.flat_map(|node| hops(review.network, *node, layer.receiving()));
+            let other_support = other_support.collect();
+            changes.extend(self.spread(layer, Phase::Gains, &[], other_support, work)?);
+            changes.extend(lost);
+            doubted.clone_from(&changes);
+            moved[layer as usize] = changes;
+        }
+        let [reach_moved, complete_moved, match_moved] = moved;
+        self.review_returned_edges(&complete_moved, &match_moved);
+        self.sweep(reach_moved);
+        Ok(())
+    }
+
+    /// Builds the network anew if it is wasteful, or if its clock is about to run out.
+    pub fn renew_if_due(&mut self, work: &mut Work) -> Result<(), Halt> {
+        if !self.network.is_mostly_vacant() && self.clock < u32::MAX / 2 {
+            return Ok(());
+        }
+        let mut renewed = Self::new(self.plan.clone());
+        for root in self.network.nodes().filter(|node| node.position == ROOT) {
+            renewed.seed(root.element, work)?;
+        }
+        renewed.settle(work)?;
+        *self = Self { news: take(&mut self.news), ..renewed };
+        Ok(())
+    }
+
+    /// Returns the element's node at this position, if it had one.
+    fn retest(
+        &mut self,
+        position: u8,
+        id: ElementId,
+        element: Option<&Element>,
+        work: &mut Work,
+    ) -> Result<Option<NodeIndex>, Halt> {
+        let known = self.network.find(position, id);
+        if known.is_none() && position != ROOT {
+            return Ok(None);
+        }
+        let passes = self.passes(position, id, element, work)?;
+        match known {
+            Some(node) if self.network.node(node).passes != passes => {
+                self.network.node_mut(node).passes = passes;
+                self.changed_nodes.push(node);
+            }
+            None if passes => {
+                let node = self.add_node(ROOT, id, true);
+                self.changed_nodes.push(node);
+            }
+            _ => {}
+        }
+        Ok(known)
+    }
+
+    fn passes(
+        &self,
+        position: u8,
+        id: ElementId,
+        element: Option<&Element>,
+        work: &mut Work,
+    ) -> Result<bool, Halt> {
+        let selector = &self.plan.position(position).test.selector;
+        work.effort
+            .spend(element.map_or(1, |element| selector.steps_for(element)), || self.bytes())?;
+        Ok(element.is_some_and(|element| selector.selects(id, element)))
+    }
+
+    /// The vertex at the far end of the edge, if the step may go over it.
+    fn cross(
+        &self,
+        step: u8,
+        id: ElementId,
+        direction: Direction,
+        work: &mut Work,
+    ) -> Result<Option<ElementId>, Halt> {
+        let (Route::Over { edge: test, .. }, Some(edge)) =
+            (&self.plan.step(step).route, work.graph.get(id))
+        else {
+            return Ok(None);
+        };
+        work.effort.spend(test.selector.steps_for(edge), || self.bytes())?;
+        let ends = edge.ends.as_ref().filter(|_| test.selector.selects(id, edge));
+        Ok(ends.map(|ends| ends.having(direction.reverse())))
+    }
+
+    fn connect(
+        &mut self,
+        from: NodeIndex,
+        step: u8,
+        edge: Option<(ElementId, Direction)>,
+        element: ElementId,
+        work: &mut Work,
+    ) -> Result<(), Halt> {
+        let (position, leads_to_returned) =
+            (self.plan.step(step).to, self.plan.step(step).leads_to_returned);
+        let to = match self.network.find(position, element) {
+            Some(known) => known,
+            None => {
+                let passes =
+                    self.passes(position, element, work.graph.get(element).map(Arc::as_ref), work)?;
+                self.add_node(position, element, passes)
+            }
+        };
+        let list = if leads_to_returned { List::OutToReturned } else { List::OutToTested };
+        self.changed_hops.push(self.network.add_hop([from, to], step, edge, list));
+        Ok(())
+    }
+
+    fn add_node(&mut self, position: u8, element: ElementId, passes: bool) -> NodeIndex {
+        self.news.arrived.push((position, element));
+        self.network.add_node(position, element, passes)
+    }
+
+    fn cut(&mut self, hop: HopIndex) {
+        if !self.network.hop(hop).is_cut {
+            self.network.cut(hop);
+            self.changed_hops.push(hop);
+        }
+    }
+
+    /// Gives the node its outgoing hops.
+    fn expand(&mut self, node: NodeIndex, work: &mut Work) -> Result<(), Halt> {
+        if std::mem::replace(&mut self.network.node_mut(node).is_expanded, true) {
+            return Ok(());
+        }
+        let (plan, graph, id) = (self.plan.clone(), work.graph, self.network.node(node).element);
+        for &step in &plan.position(self.network.node(node).position).steps {
+            match &plan.step(step).route {
+                Route::Stay => self.connect(node, step, None, id, work)?,
+                Route::ToEnd(direction) => {
+                    let ends = graph.get(id).and_then(|edge| edge.ends.as_ref());
+                    self.connect(
+                        node,
+                        step,
+                        None,
+                        ends.expect("it passed as an edge").having(*direction),
+                        work,
+                    )?;
+                }
+                Route::Over { directions, classes, .. } => {
+                    let lists = directions
+                        .iter()
+                        .flat_map(|it| each_class(classes).map(|class| (*it, class)));
+                    for (direction, class) in lists {
+                        work.effort.spend(1, || self.bytes())?;
+                        for edge in graph.edges_along(id, direction, class) {
+                            if let Some(far) = self.cross(step, edge, direction, work)? {
+                                self.connect(node, step, Some((edge, direction)), far, work)?;
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Cuts an edge's hops to its ends, and has it start over.
+    fn collapse(&mut self, node: NodeIndex) {
+        Vec::from_iter(hops(&self.network, node, &List::OUT))
+            .into_iter()
+            .for_each(|hop| self.cut(hop));
+        self.network.node_mut(node).is_expanded = false;
+        self.changed_nodes.push(node);
+    }
+
+    fn review(&mut self, layer: Layer, phase: Phase) -> Review<'_> {
+        Review {
+            plan: &self.plan,
+            network: &mut self.network,
+            clock: &mut self.clock,
+            layer,
+            phase,
+        }
+    }
+
+    /// Passes gains or losses on until there are no more. Returns the nodes that entered or left.
+    fn spread(
+        &mut self,
+        layer: Layer,
+        phase: Phase,
+        doubted: &[NodeIndex],
+        mut due_hops: Vec<HopIndex>,
+        work: &mut Work,
+    ) -> Result<Vec<NodeIndex>, Halt> {
+        // Going breadth first gives the nodes on a walk as much earlier support as they can have.
+        let (mut due_nodes, mut moved) = (doubted.to_vec(), Vec::new());
+        while !(due_hops.is_empty() && due_nodes.is_empty()) {
+            let mut review = self.review(layer, phase);
+            due_nodes.extend(due_hops.drain(..).filter_map(|hop| review.hop(hop)));
+            for node in due_nodes.drain(..) {
+                let has_moved = self.review(layer, phase).node(node);
+                let known_hops = self.changed_hops.len();
+                if (layer, phase) == (Layer::Reached, Phase::Gains)
+                    && self.network.node(node).passes
+                    && layer.holds(&self.network, node)
+                {
+                    self.expand(node, work)?;
+                }
+                if !has_moved {
+                    due_hops.extend(&self.changed_hops[known_hops..]);
+                    continue;
+                }
+                due_hops.extend(hops(&self.network, node, layer.giving()));
+                moved.push(node);
+                if layer == Layer::Matched {
+                    let node = self.network.node(node);
+                    let (id, projection) =
+                        (node.element, self.plan.position(node.position).test.returned);
+                    self.count_returned(id, projection, phase == Phase::Gains);
+                }
+            }
+        }
+        Ok(moved)
+    }
+
+    /// An edge is in the view while it leads from a matched node to a complete one.
+    fn review_returned_edges(&mut self, complete_moved: &[NodeIndex], match_moved: &[NodeIndex]) {
+        if self.plan.steps.iter().all(|step| step.returned_edge().is_none()) {
+            return;
+        }
+        let mut due = self.changed_hops.clone();
+        for (layer, nodes) in [(Layer::Complete, complete_moved), (Layer::Matched, match_moved)] {
+            due.extend(nodes.iter().flat_map(|node| hops(&self.network, *node, layer.giving())));
+        }
+        for index in due {
+            let hop = self.network.hop(index);
+            let is_returned = !hop.is_cut
+                && Layer::Matched.holds(&self.network, hop.from)
+                && Layer::Complete.holds(&self.network, hop.to);
+            if let Some((edge, _)) = hop.edge.filter(|_| is_returned != hop.is_returned) {
+                self.count_returned(edge, self.plan.step(hop.step).returned_edge(), is_returned);
+                self.network.hop_mut(index).is_returned = is_returned;
+            }
+        }
+    }
+
+    fn count_returned(&mut self, id: ElementId, projection: Option<u8>, is_gain: bool) {
+        let Some(projection) = projection else { return };
+        match (self.returned.entry((id, projection)), is_gain) {
+            (Entry::Vacant(absent), _) => _ = absent.insert(1),
+            (Entry::Occupied(last), false) if *last.get() == 1 => _ = last.remove(),
+            (Entry::Occupied(mut count), true) => return *count.get_mut() += 1,
+            (Entry::Occupied(mut count), false) => return *count.get_mut() -= 1,
+        }
+        self.news.elements.push(id);
+    }
+
+    /// Removes the hops that are cut or that leave a node which is no longer reached, and then the
+    /// nodes that nothing leads to.
+    fn sweep(&mut self, mut suspects: Vec<NodeIndex>) {
+        suspects.retain(|node| !Layer::Reached.holds(&self.network, *node));
+        let mut useless = take(&mut self.changed_hops);
+        useless.retain(|hop| self.network.hop(*hop).is_cut);
+        for &node in &suspects {
+            self.network.node_mut(node).is_expanded = false;
+            useless.extend(hops(&self.network, node, &List::OUT));
+        }
+        for index in super::start::distinct(useless.into_iter()) {
+            let hop = self.network.remove_hop(index);
+            if hop.counts[Layer::Complete as usize] {
+                let need = self.plan.step(hop.step).meets.expect("it was counted for one");
+                self.network.counters_mut(hop.from)[FIRST_NEED + usize::from(need)] -= 1;
+            }
+            suspects.push(hop.to);
+        }
+        let removed = suspects.into_iter().filter_map(|node| self.network.remove_if_unused(node));
+        self.news.departed.extend(removed.map(|node| (node.position, node.element)));
+    }
+}
+
+fn hops(network: &Network, node: NodeIndex, lists: &[List]) -> impl Iterator<Item = HopIndex> {
+    lists.iter().flat_map(move |list| network.hops_in(node, *list))
+}
