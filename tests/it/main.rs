@@ -36,3 +36,4 @@ mod systemd;
 mod tenants;
 mod tokens;
 mod unsafe_keys;
+mod views;

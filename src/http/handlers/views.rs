@@ -33,6 +33,9 @@ pub async fn stream_by_url(call: &mut Call) -> Reply {
     let url = UrlQuery::of(&call.request)?;
     let parse =
         |text| json::parse(text).map_err(|cause| views::invalid(format!("`params`: {cause}")));
+    if url.pairs().any(|(name, _)| is_part_of_question(name)) {
+        call.caller.check_may_choose_query()?;
+    }
     let params = url.text("params")?.map(parse).transpose()?.flatten();
     // An empty `query` is a client's mistake, and mustn't select everything.
     let is_named = url.pairs().any(|(name, _)| name.eq_ignore_ascii_case("query"));
@@ -65,8 +68,7 @@ async fn stream(call: &mut Call, question: Question) -> Reply {
 }
 
 async fn read_body(call: &mut Call) -> Result<Question> {
-    let is_own = |name: &str| ["query", "params"].iter().any(|own| name.eq_ignore_ascii_case(own));
-    if UrlQuery::of(&call.request)?.pairs().any(|(name, _)| is_own(name)) {
+    if UrlQuery::of(&call.request)?.pairs().any(|(name, _)| is_part_of_question(name)) {
         call.caller.check_may_choose_query()?;
         return Err(Problem::invalid(
             "A POST takes `query` and `params` in its body, not in its URL.",
@@ -89,4 +91,8 @@ async fn interpret(call: &Call, mut question: Question) -> Result<Query> {
     let params = params.unwrap_or_default();
     let bytes: usize = params.values().map(|value| value.0.as_str().len()).sum();
     offload_if(bytes > BRIEF_PARAMETER_BYTES, move || Query::parse(query.as_deref(), &params)).await
+}
+
+fn is_part_of_question(parameter: &str) -> bool {
+    ["query", "params"].iter().any(|own| parameter.eq_ignore_ascii_case(own))
 }
