@@ -13,14 +13,15 @@ pub trait Topic: Sized + Send + Sync + Unpin + 'static {
 
     /// Makes the resync event, which tells a subscriber that events were skipped. A topic without
     /// one never skips: it needs a [`crate::Log`] with every event, from which slow readers
-    /// catch up. Without that, a stream that would have to skip just ends.
+    /// catch up. Without that, a stream that would have to skip ends as faulted.
     const RESYNC: Option<fn(Gap) -> Self::Event>;
     /// The comment that an idle stream gets.
     const HEARTBEAT: &'static str;
     /// The comment, if any, that follows the first position marker.
     const CAUGHT_UP: Option<&'static str> = None;
-    /// Whether a position marker ends the replay. If not, the topic gets no markers at all.
-    const MARKS_CATCH_UP: bool = true;
+    /// Whether a stream says when its replay is over and why it ends. If not, it has only events and
+    /// heartbeats, and the host adds the rest. Its last item may then be empty.
+    const SENDS_NOTICES: bool = true;
     /// Whether position markers are sent after the first one, which ends the replay.
     const MARKS_PROGRESS: bool = true;
     /// If this is set, a disabled feed still sends a new subscriber its replay, and then ends the

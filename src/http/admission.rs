@@ -105,7 +105,7 @@ fn refuse(
     tracing::debug!(title = problem.title, detail = ?problem.detail, "refused a request");
     let passes = problem.status == 503 && problem.title != Closing::DROPPED.title;
     if passes && route.is_some_and(|route| route.keeps_event_sources) && is_event_source(request) {
-        return sse::refuse_for_now(&problem);
+        return sse::refuse_for_now(request, &problem);
     }
     problem.error_response()
 }

@@ -129,11 +129,16 @@ impl Stream for ViewStream {
             if joined.channel_ended.poll_unpin(context).is_pending()
                 && let Some(frames) = ready!(joined.subscription.poll_next_unpin(context))
             {
-                // If so, these frames end with the notice.
-                if joined.subscription.closed().is_some() {
-                    this.state = State::Ended;
+                if frames.is_empty() {
+                    continue;
                 }
                 return Poll::Ready(Some(frames));
+            }
+            // A subscription that has fallen too far behind ends as faulted.
+            if let Some(closing) = joined.subscription.closed().filter(|it| *it != Closing::FAULTED)
+            {
+                this.close(closing);
+                continue;
             }
             let position = joined.position();
             // The subscription goes first, so that the next one fits in a feed that is full.

@@ -25,7 +25,7 @@ impl Topic for ViewTopic {
     /// A subscription that falls too far behind just ends, and its stream catches up from the view.
     const RESYNC: Option<fn(Gap) -> Frames> = None;
     const HEARTBEAT: &'static str = "keepalive";
-    const MARKS_CATCH_UP: bool = false;
+    const SENDS_NOTICES: bool = false;
     const MARKS_PROGRESS: bool = false;
 
     fn encode(entry: &Entry<Frames>, out: &mut FrameWriter) {

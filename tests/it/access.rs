@@ -28,7 +28,7 @@ fn class(method: &str, path: &str) -> Class {
         (_, "/openapi.json") => Class::AnyCredential,
         (_, "/metrics") => Class::Operator,
         ("POST", "/session") => Class::SignIn,
-        (_, "/session" | "/graphelements/get") => Class::Read,
+        (_, "/session" | "/graphelements/get" | "/view" | "/query") => Class::Read,
         (_, "/api/v1/sync/push" | "/api/v1/sync/pull") => Class::Peer,
         (
             _,
@@ -101,6 +101,8 @@ fn every_documented_route_answers_each_credential_as_the_rules_say() {
             routes += 1;
             let status = |api: &Api| match method.as_str() {
                 "GET" => Stream::open(api, &path).err().unwrap_or(200),
+                // A body that names no query would open a stream, which has no end to wait for.
+                "POST" if path.ends_with("/view") => api.send("POST", &path, "[").status,
                 method => api.send(method, &path, "").status,
             };
             let class = class(&method, pattern);
@@ -109,8 +111,9 @@ fn every_documented_route_answers_each_credential_as_the_rules_say() {
                 // These show only what is in the caller's own scope.
                 let is_about_itself =
                     ["/ns", "/session", "/api/v1/profiles"].contains(&path.as_str());
+                let is_out_of_scope = *name == "another tenant" && path.starts_with("/ns/");
                 let is_allowed = class == Open
-                    || classes.contains(&class)
+                    || (classes.contains(&class) && !is_out_of_scope)
                     || (*name == "another tenant" && is_about_itself);
                 let expected = (!is_allowed).then_some(if classes.is_empty() { 401 } else { 403 });
                 let refusal = Some(status(api)).filter(|status| [401, 403].contains(status));

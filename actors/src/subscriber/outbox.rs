@@ -40,7 +40,7 @@ impl<T: Topic> Outbox<T> {
             epoch,
             markers,
             position: None,
-            is_caught_up: !T::MARKS_CATCH_UP,
+            is_caught_up: !T::SENDS_NOTICES,
             ended: None,
             open_commit: None,
         }
@@ -130,7 +130,9 @@ impl<T: Topic> Outbox<T> {
             Mail::Heartbeat => write_comment(T::HEARTBEAT, &mut out),
             Mail::End(closing) => {
                 self.ended = Some(closing);
-                self.write_end(closing, &mut out);
+                if T::SENDS_NOTICES {
+                    self.write_end(closing, &mut out);
+                }
             }
         }
         out.into_bytes().into()
@@ -148,7 +150,7 @@ impl<T: Topic> Outbox<T> {
 
     fn write_end(&self, closing: Closing, out: &mut FrameWriter) {
         // An EventSource reconnects by itself, and without an id it would start from the head.
-        if T::MARKS_PROGRESS || (T::MARKS_CATCH_UP && self.markers == Markers::Named) {
+        if T::MARKS_PROGRESS || self.markers == Markers::Named {
             self.write_marker(out);
         }
         let comment = T::REPLAY_ONLY.filter(|_| closing == Closing::DISABLED);

@@ -62,10 +62,12 @@ impl Frames for ViewStream {
 
 /// A refusal in the form of a stream that closes at once. An EventSource tries again after this,
 /// whereas it stops for good at any status but 200.
-pub fn refuse_for_now(problem: &Problem) -> HttpResponse {
+pub fn refuse_for_now(request: &HttpRequest, problem: &Problem) -> HttpResponse {
     let comment = format!("closed {} {}", problem.status, problem.title);
     let retry = Markers::Named.retry_line().unwrap_or_default();
-    headers::event_stream().body(retry + &Markers::Named.closing_frames(problem, &comment))
+    let frames = Bytes::from(retry + &Markers::Named.closing_frames(problem, &comment));
+    let body = stream::iter([Ok::<_, Infallible>(frames)]);
+    for_version(request, headers::event_stream().force_close().streaming(body))
 }
 
 pub fn respond<S: Frames>(

@@ -112,7 +112,7 @@ fn a_trim_a_clear_or_a_load_that_changes_the_view_resets_it() {
     let mut reader = Reader::open(&server, PEOPLE);
     server.delete("/graphelement/0").expect(204);
     reader.change();
-    let load = || server.put("/load", json!({ "saveGameLocation": saved["id"] })).expect(204);
+    let load = || server.put("/load", json!({ "id": saved["id"] })).expect(204);
     for (void, expected) in [
         (&(|| server.act("/trim")) as &dyn Fn() -> Reply, 2),
         (&|| server.act("/tabularasa"), 0),
