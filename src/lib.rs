@@ -7,7 +7,7 @@
 //!   publishes to. `examples/host.rs` shows it.
 //! - [`Graphfeed`] is the whole server, with its storage and all its routes.
 //!
-//! [`client`] follows the feeds of a running server.
+//! [`client`] follows the feeds and the views of a running server.
 
 mod access;
 mod app;

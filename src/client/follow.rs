@@ -1,4 +1,4 @@
-//! Follows a feed as one stream of updates, and reconnects whenever the connection ends.
+//! Follows a stream of the server, and reconnects whenever the connection ends.
 
 use std::time::Duration;
 
@@ -18,48 +18,42 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A connection that lasted this long resets the backoff, even if it brought no event.
 const STEADY_CONNECTION: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
-pub enum Update {
-    Event(Event),
-    /// A newer cursor to resume from. Every matching event up to it has been delivered.
-    Position(String),
-    /// There is no connection, and the next try follows after the pause. Nothing is lost.
-    Interrupted {
-        cause: Error,
-        pause: Duration,
-    },
+/// Turns the frames of one kind of stream into what the caller gets.
+pub trait Reader {
+    type Update;
+
+    /// What to tell the caller of a new connection, if anything.
+    fn connected(&mut self) -> Option<Self::Update>;
+
+    /// The stream resumes after the last frame for which this returned an update.
+    fn read(&mut self, frame: Frame) -> Result<Option<Self::Update>, Error>;
+
+    fn interrupted(&mut self, cause: Error, pause: Duration) -> Self::Update;
 }
 
-#[derive(Debug)]
-pub struct Event {
-    /// Resuming from here gives the events after this one.
-    pub cursor: String,
-    /// The graph event's kind. Audit events have none.
+pub struct Frame {
+    pub id: String,
     pub kind: Option<String>,
-    /// The event, as one line of JSON.
-    pub json: String,
+    /// A position marker has none.
+    pub data: Option<String>,
 }
 
-impl Event {
-    pub fn is_resync(&self) -> bool {
-        self.kind.as_deref() == Some("resync")
-    }
-}
-
-struct Follower {
+struct Follower<R> {
     request: RequestBuilder,
     cursor_parameter: &'static str,
     cursor: Option<String>,
+    reader: R,
     frames: Option<BoxStream<'static, Result<Sse, sse_stream::Error>>>,
     next_try: Instant,
     backoff: Backoff,
 }
 
-pub fn follow(
+pub fn follow<R: Reader>(
     request: RequestBuilder,
     cursor_parameter: &'static str,
     cursor: Option<String>,
-) -> impl Stream<Item = Result<Update, Error>> + use<> {
+    reader: R,
+) -> impl Stream<Item = Result<R::Update, Error>> + use<R> {
     // With `progress=true`, the server also says why it closes a stream, in a `closed` event.
     let request = request.query(&[("progress", true)]);
     let backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
@@ -67,6 +61,7 @@ pub fn follow(
         request,
         cursor_parameter,
         cursor,
+        reader,
         frames: None,
         next_try: Instant::now(),
         backoff,
@@ -81,8 +76,8 @@ pub fn follow(
     })
 }
 
-impl Follower {
-    async fn next(&mut self) -> Result<Update, Error> {
+impl<R: Reader> Follower<R> {
+    async fn next(&mut self) -> Result<R::Update, Error> {
         let frames = match &mut self.frames {
             Some(frames) => frames,
             None => {
@@ -90,42 +85,43 @@ impl Follower {
                 let request = self.request.try_clone();
                 let request = request
                     .ok_or_else(|| Error::Unusable("the key can't be sent in a header".into()))?;
-                self.frames
-                    .insert(connect(request.query(&[(self.cursor_parameter, &self.cursor)])).await?)
+                let request = request.query(&[(self.cursor_parameter, &self.cursor)]);
+                let frames = self.frames.insert(connect(request).await?);
+                if let Some(update) = self.reader.connected() {
+                    return Ok(update);
+                }
+                frames
             }
         };
         loop {
             let frame =
                 frames.next().await.ok_or_else(|| Error::Connection("the stream ended".into()))?;
             let Sse { event: kind, data, id, .. } = frame.map_err(Error::connection)?;
-            match (id, kind.as_deref(), data) {
-                (_, Some("closed"), Some(problem)) => {
-                    return Err(serde_json::from_str::<Refusal>(&problem)
-                        .map_err(Error::connection)?
-                        .into());
-                }
-                (Some(cursor), Some("progress"), _) | (Some(cursor), _, None) => {
-                    self.cursor = Some(cursor.clone());
-                    return Ok(Update::Position(cursor));
-                }
-                (Some(cursor), _, Some(json)) => {
+            if let (Some("closed"), Some(problem)) = (kind.as_deref(), &data) {
+                let refusal: Refusal = serde_json::from_str(problem).map_err(Error::connection)?;
+                return Err(refusal.into());
+            }
+            let Some(id) = id else { continue };
+            let data = data.filter(|_| kind.as_deref() != Some("progress"));
+            let is_marker = data.is_none();
+            if let Some(update) = self.reader.read(Frame { id: id.clone(), kind, data })? {
+                if !is_marker {
                     self.backoff.reset();
-                    self.cursor = Some(cursor.clone());
-                    return Ok(Update::Event(Event { cursor, kind, json }));
                 }
-                (None, ..) => {}
+                self.cursor = Some(id);
+                return Ok(update);
             }
         }
     }
 
-    fn interrupt(&mut self, cause: Error) -> Update {
+    fn interrupt(&mut self, cause: Error) -> R::Update {
         if self.frames.take().is_some() && self.next_try.elapsed() > STEADY_CONNECTION {
             self.backoff.reset();
         }
         let asked = if let Error::Refused(refusal) = &cause { refusal.retry_after } else { None };
         let pause = self.backoff.next_pause().max(asked.unwrap_or_default().min(4 * LONGEST_PAUSE));
         self.next_try = Instant::now() + pause;
-        Update::Interrupted { cause, pause }
+        self.reader.interrupted(cause, pause)
     }
 }
 

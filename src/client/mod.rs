@@ -1,4 +1,4 @@
-//! A client that follows a feed through reconnects.
+//! A client that follows a feed or a view through reconnects.
 //!
 //! ```no_run
 //! use futures_util::StreamExt;
@@ -17,19 +17,33 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! [`Client::follow_view`] shows how to hold a part of the graph, with its values.
 
+mod copy;
+mod element;
 mod error;
+mod feed;
 mod follow;
+mod query;
 mod request;
+mod view;
 
 use std::time::Duration;
 
+pub use copy::ViewCopy;
+pub use element::Element;
 pub use error::{Error, Refusal};
-pub use follow::{Event, Update};
+pub use feed::{Event, Update};
 use futures_util::Stream;
+pub use query::{Query, Subgraph};
 pub(crate) use request::send;
 use reqwest::{Method, RequestBuilder, Url};
+pub(crate) use view::ViewFrame;
+pub use view::{Delta, ViewUpdate};
 
+use self::feed::FeedReader;
+use self::view::ViewReader;
 use crate::fetch::USER_AGENT;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -74,11 +88,8 @@ impl Client {
         filter: &[(&str, &str)],
         since: Option<String>,
     ) -> impl Stream<Item = Result<Update, Error>> + use<> {
-        follow::follow(
-            self.graph_request(Method::GET, &["changefeed"]).query(filter),
-            "since",
-            since,
-        )
+        let request = self.graph_request(Method::GET, &["changefeed"]);
+        follow::follow(request.query(filter), "since", since, FeedReader)
     }
 
     /// As [`Client::follow_graph`], for the audit log. Peers' events are included.
@@ -88,7 +99,47 @@ impl Client {
         since: Option<String>,
     ) -> impl Stream<Item = Result<Update, Error>> + use<> {
         let request = self.request(Method::GET, &["api", "v1", "feed"]);
-        follow::follow(request.query(&[("agent_profile", profile)]), "since_seq", since)
+        follow::follow(request.query(&[("agent_profile", profile)]), "since_seq", since, FeedReader)
+    }
+
+    /// The updates of a live view. The first one has the whole view.
+    ///
+    /// It reconnects and fails as [`Client::follow_graph`] does. It yields only whole updates, so
+    /// after each one a [`ViewCopy`] is exactly the view at that update's `seq`.
+    ///
+    /// ```no_run
+    /// use futures_util::StreamExt;
+    /// use graphfeed::client::{Client, Query, ViewCopy, ViewUpdate};
+    ///
+    /// # async fn follow() -> Result<(), Box<dyn std::error::Error>> {
+    /// let client = Client::new("http://127.0.0.1:8080".parse()?)?;
+    /// let query = Query::new("MATCH (a:airport {country: $country}) RETURN a{.name}")
+    ///     .param("country", "Norway")?;
+    /// let mut copy = ViewCopy::default();
+    /// let mut updates = std::pin::pin!(client.follow_view(&query));
+    /// while let Some(update) = updates.next().await {
+    ///     if let ViewUpdate::Changed(delta) = update? {
+    ///         copy.apply(delta);
+    ///         for airport in copy.vertices() {
+    ///             println!("{} {:?}", airport.id(), airport.property::<String>("name")?);
+    ///         }
+    ///     }
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn follow_view(
+        &self,
+        query: &Query,
+    ) -> impl Stream<Item = Result<ViewUpdate, Error>> + use<> {
+        // A POST, because proxies limit the length of a URL.
+        let request = self.graph_request(Method::POST, &["view"]).json(query);
+        follow::follow(request, "since", None, ViewReader::default())
+    }
+
+    /// What the query selects now. It makes one request, and doesn't try again.
+    pub async fn query(&self, query: &Query) -> Result<Subgraph, Error> {
+        query::ask(self.graph_request(Method::POST, &["query"]).json(query)).await
     }
 
     pub(crate) fn graph_request(&self, method: Method, path: &[&str]) -> RequestBuilder {
