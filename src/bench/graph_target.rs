@@ -5,13 +5,15 @@ use std::cell::Cell;
 use anyhow::{Context, Result, ensure};
 use httparse::Header;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::body::header;
 use super::scratch::Scratch;
-use super::{Connection, Endpoint, Numbering, Plan, Request, Target};
+use super::views::SCORE;
+use super::{Connection, Endpoint, Numbering, Plan, Request, Target, Teams};
+use crate::limits;
 
-/// The key that the load's commits set.
+/// The key that the commits of a load on the feed set.
 pub const PROPERTY: &str = "name";
 
 /// A graphfeed server, loaded in scratch namespaces.
@@ -24,13 +26,21 @@ pub struct GraphTarget {
     cancelled: Cell<bool>,
 }
 
-/// The vertices with one label in one namespace.
+/// The vertices with one label, or in one team, in one namespace.
 pub struct GraphChannel {
     namespace: String,
     subscription: String,
     numbering: Numbering,
-    vertices: Vec<u32>,
+    pub(super) vertices: Vec<u32>,
+    key: &'static str,
     batch: u64,
+}
+
+/// Fills a new namespace.
+pub(super) struct Builder<'a, 'e> {
+    endpoint: &'e Endpoint,
+    connection: &'a mut Connection<'e>,
+    namespace: String,
 }
 
 #[derive(Deserialize)]
@@ -55,25 +65,58 @@ impl GraphTarget {
         self.scratch.remove(&self.endpoint).await
     }
 
-    async fn create_namespace(
+    /// With teams, the channels are views. Without, they are labels of the feed.
+    pub(super) async fn create_namespaces(
         &self,
-        connection: &mut Connection<'_>,
         plan: &Plan,
+        teams: Option<Teams>,
     ) -> Result<Vec<GraphChannel>> {
-        let subscribers = plan.subscribers.div_ceil(plan.channels()) * plan.labels;
-        let namespace = self.scratch.create(&self.endpoint, connection, subscribers).await?;
+        let subscribers = (plan.subscribers.div_ceil(plan.channels()) * plan.labels).max(1);
+        let settings = match teams {
+            Some(_) => json!({ "quota": { "viewStreams": subscribers } }),
+            None => json!({ "feed": { "maxSubscribers": subscribers } }),
+        };
+        let endpoint = &self.endpoint;
+        let (mut connection, mut channels) = (Connection::new(endpoint), Vec::new());
+        for _ in 0..plan.streams {
+            ensure!(!self.cancelled.get(), "the set-up was cancelled");
+            let namespace = self.scratch.create(endpoint, &mut connection, &settings).await?;
+            let mut builder = Builder { endpoint, connection: &mut connection, namespace };
+            channels.extend(match teams {
+                Some(teams) => builder.team_channels(plan, teams).await?,
+                None => builder.label_channels(plan).await?,
+            });
+        }
+        Ok(channels)
+    }
+}
 
+impl Builder<'_, '_> {
+    /// Creates `vertices` or `edges`, and returns their ids.
+    pub(super) async fn put(
+        &mut self,
+        route: &str,
+        mut elements: impl ExactSizeIterator<Item = Value>,
+    ) -> Result<Vec<u32>> {
+        let (path, count, mut ids) =
+            (format!("{}/{route}", self.namespace), elements.len(), vec![]);
+        while elements.len() > 0 {
+            let batch = Value::from_iter(elements.by_ref().take(limits::BATCH_ITEMS)).to_string();
+            let answer = self.connection.call(&self.endpoint.json("PUT", &path, &batch)).await?;
+            ids.extend(serde_json::from_slice::<Vec<u32>>(&answer)?);
+        }
+        ensure!(ids.len() == count, "the server didn't create all {route}");
+        Ok(ids)
+    }
+
+    async fn label_channels(&mut self, plan: &Plan) -> Result<Vec<GraphChannel>> {
         let per_label = plan.elements_per_channel();
-        let vertices: Vec<_> = (0..plan.labels * per_label)
-            .map(|index| json!({ "label": plan.label(index / per_label) }))
-            .collect();
-        let path = format!("{namespace}/vertices");
-        let request = self.endpoint.json("PUT", &path, &serde_json::to_string(&vertices)?);
-        let ids: Vec<u32> = serde_json::from_slice(&connection.call(&request).await?)?;
-        ensure!(ids.len() == vertices.len(), "the server didn't create every vertex");
+        let vertex = |index| json!({ "label": plan.label(index / per_label) });
+        let ids = self.put("vertices", (0..plan.labels * per_label).map(vertex)).await?;
 
+        let namespace = &self.namespace;
         let request = self.endpoint.json("GET", &format!("{namespace}/changefeed/status"), "");
-        let FeedStatus { cursor } = serde_json::from_slice(&connection.call(&request).await?)?;
+        let FeedStatus { cursor } = serde_json::from_slice(&self.connection.call(&request).await?)?;
         let after = seq_of(&cursor).context("the feed's status has a malformed cursor")?;
 
         let channels = ids.chunks(per_label).enumerate().map(|(index, vertices)| {
@@ -86,10 +129,32 @@ impl GraphTarget {
                 subscription: format!("{namespace}/changefeed?since={cursor}{filter}"),
                 numbering,
                 vertices: vertices.to_vec(),
+                key: PROPERTY,
                 batch: plan.batch.into(),
             }
         });
         Ok(channels.collect())
+    }
+
+    async fn team_channels(&mut self, plan: &Plan, teams: Teams) -> Result<Vec<GraphChannel>> {
+        let people = teams.create(self).await?;
+        let channels =
+            people.chunks(teams.size).zip(0..plan.labels).map(|(members, team)| GraphChannel {
+                namespace: self.namespace.clone(),
+                subscription: format!("{}{}", self.namespace, Teams::view(team)),
+                numbering: Numbering::Rising,
+                vertices: members.to_vec(),
+                key: SCORE,
+                batch: plan.batch.into(),
+            });
+        Ok(channels.collect())
+    }
+}
+
+impl GraphChannel {
+    /// Which of a channel's vertices is given this value.
+    pub(super) fn turn(value: u64, vertices: usize) -> usize {
+        (value % vertices as u64) as usize
     }
 }
 
@@ -101,12 +166,7 @@ impl Target for GraphTarget {
     }
 
     async fn create(&self, plan: &Plan) -> Result<Vec<GraphChannel>> {
-        let (mut connection, mut channels) = (Connection::new(&self.endpoint), Vec::new());
-        for _ in 0..plan.streams {
-            ensure!(!self.cancelled.get(), "the set-up was cancelled");
-            channels.extend(self.create_namespace(&mut connection, plan).await?);
-        }
-        Ok(channels)
+        self.create_namespaces(plan, None).await
     }
 
     fn numbering(&self, channel: &GraphChannel) -> Numbering {
@@ -118,16 +178,16 @@ impl Target for GraphTarget {
     }
 
     fn commit(&self, channel: &GraphChannel, sent: u64) -> Request {
-        let GraphChannel { namespace, vertices, batch, .. } = channel;
+        let GraphChannel { namespace, vertices, key, batch, .. } = channel;
         // Each value is new, since a write that changes nothing has no event.
-        let vertex = |value: u64| vertices[(value % vertices.len() as u64) as usize];
+        let vertex = |value: u64| vertices[GraphChannel::turn(value, vertices.len())];
         if *batch == 1 {
-            let path = format!("{namespace}/graphelement/{}/{PROPERTY}", vertex(sent));
+            let path = format!("{namespace}/graphelement/{}/{key}", vertex(sent));
             return self.endpoint.json("PUT", &path, &format!(r#"{{"value":{sent}}}"#));
         }
         let writes = (sent..sent + batch).map(|value| {
             let id = vertex(value);
-            format!(r#"{{"graphElementId":{id},"propertyId":"{PROPERTY}","value":{value}}}"#)
+            format!(r#"{{"graphElementId":{id},"propertyId":"{key}","value":{value}}}"#)
         });
         let body = format!("[{}]", writes.collect::<Vec<_>>().join(","));
         self.endpoint.json("PUT", &format!("{namespace}/graphelements/properties"), &body)

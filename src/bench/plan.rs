@@ -18,7 +18,8 @@ pub struct Plan {
     pub subscribers: usize,
     /// Independent streams; namespaces, in graphfeed.
     pub streams: usize,
-    /// Labels in each stream. With more than one, a subscriber asks for just its own.
+    /// Labels in each stream. With more than one, a subscriber asks for just its own. In a load on
+    /// views, these are the different views.
     pub labels: usize,
     /// Events in each commit.
     pub batch: u32,

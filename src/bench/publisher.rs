@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use httparse::Header;
 
+use super::account::{Account, Committed};
 use super::connection::Receiver;
 use super::shared::{Shared, State};
 use super::{Connection, Pace, Target, Until};
@@ -51,15 +52,18 @@ impl Schedule {
 }
 
 /// Commits until the schedule ends.
-pub async fn publish<T: Target>(shared: Rc<Shared<T>>, schedule: Rc<Schedule>) -> Result<()> {
-    let Shared { target, plan, channels, state, .. } = &*shared;
+pub async fn publish<T: Target, A: Account>(
+    shared: Rc<Shared<T, A>>,
+    schedule: Rc<Schedule>,
+) -> Result<()> {
+    let Shared { target, channels, state, .. } = &*shared;
     let mut connection = Connection::new(target.endpoint());
     while let Some((number, overdue_since)) = schedule.next().await {
         if !shared.enter_window().await {
             break;
         }
         let channel = (number % channels.len() as u64) as usize;
-        let sent = state.borrow_mut().ledgers[channel].send(plan.batch);
+        let sent = state.borrow_mut().account.send(channel);
         let request = target.commit(&channels[channel], sent);
         let started = overdue_since.unwrap_or_else(Instant::now);
         let mut commit = Commit { shared: &shared, channel, sent, started };
@@ -70,32 +74,25 @@ pub async fn publish<T: Target>(shared: Rc<Shared<T>>, schedule: Rc<Schedule>) -
 }
 
 /// A commit that awaits its reply.
-struct Commit<'a, T: Target> {
-    shared: &'a Shared<T>,
+struct Commit<'a, T: Target, A> {
+    shared: &'a Shared<T, A>,
     channel: usize,
     /// How many events the channel was sent before this commit.
     sent: u64,
     started: Instant,
 }
 
-impl<T: Target> Receiver for Commit<'_, T> {
+impl<T: Target, A: Account> Receiver for Commit<'_, T, A> {
     fn head(&mut self, headers: &[Header]) -> Result<()> {
-        let last = self.shared.target.last_seq(self.sent, headers)?;
-        let events = u64::from(self.shared.plan.batch);
-        let State { ledgers, tally, stopwatch, last_progress, .. } =
-            &mut *self.shared.state.borrow_mut();
-        tally.commits += 1;
-        tally.events += events;
+        let &mut Self { shared, channel, sent, started } = self;
+        let last_seq = shared.target.last_seq(sent, headers)?;
+        let State { account, score, last_progress, .. } = &mut *shared.state.borrow_mut();
+        score.tally.commits += 1;
+        score.tally.events += u64::from(shared.plan.batch);
         *last_progress = Instant::now();
-        let subscribers = ledgers[self.channel].subscribers();
-        if subscribers == 0 {
-            self.shared.free_window(events as usize);
-        }
-        for seq in last.saturating_sub(events - 1)..=last {
-            if stopwatch.is_timed(seq) {
-                stopwatch.start((self.channel, seq), subscribers, self.started);
-            }
-        }
+        shared.free_window(
+            account.acknowledge(Committed { channel, sent, last_seq, started }, score),
+        );
         Ok(())
     }
 

@@ -21,6 +21,17 @@ pub struct Tally {
     pub resyncs: u64,
 }
 
+/// What a load on views counts besides. There, an event is delivered once a subscriber has an
+/// update that includes its commit, and a resync is a `reset` after the first.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ViewTally {
+    /// Updates that reached a subscriber, other than its first. One may merge several commits.
+    pub updates: u64,
+    /// Subscribers whose copy differed in the end from what was written.
+    pub wrong_copies: u64,
+}
+
 /// Milliseconds from sending a commit to a subscriber's reading its event.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Latency {
@@ -48,8 +59,13 @@ pub struct Report {
     /// What happened in that time.
     #[serde(flatten)]
     pub tally: Tally,
+    /// `None` unless the subscribers followed views.
+    #[serde(flatten)]
+    pub copies: Option<ViewTally>,
     /// Commits, over that time.
     pub commits_per_second: f64,
+    /// Events, over that time.
+    pub events_per_second: f64,
     /// Deliveries, over that time.
     pub deliveries_per_second: f64,
     /// `None` if no delivery was timed.
@@ -57,12 +73,19 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(seconds: f64, tally: Tally, latency_ms: Option<Latency>) -> Self {
+    pub(super) fn new(
+        seconds: f64,
+        tally: Tally,
+        copies: Option<ViewTally>,
+        latency_ms: Option<Latency>,
+    ) -> Self {
         let rate = |count: u64| if seconds > 0.0 { count as f64 / seconds } else { 0.0 };
         Self {
             seconds,
             tally,
+            copies,
             commits_per_second: rate(tally.commits),
+            events_per_second: rate(tally.events),
             deliveries_per_second: rate(tally.deliveries),
             latency_ms,
         }
@@ -72,17 +95,20 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Tally { commits, events, deliveries, gaps, repeats, resyncs } = self.tally;
-        let counts = [
+        let mut counts = vec![
             ("commits", commits, Some(self.commits_per_second)),
-            ("events", events, None),
+            ("events", events, Some(self.events_per_second)),
             ("deliveries", deliveries, Some(self.deliveries_per_second)),
             ("gaps", gaps, None),
             ("repeats", repeats, None),
             ("resyncs", resyncs, None),
         ];
-        write!(out, "{:<11}{:>13.2}", "seconds", self.seconds)?;
+        if let Some(ViewTally { updates, wrong_copies }) = self.copies {
+            counts.extend([("updates", updates, None), ("wrong copies", wrong_copies, None)]);
+        }
+        write!(out, "{:<12}{:>12.2}", "seconds", self.seconds)?;
         for (name, count, rate) in counts {
-            write!(out, "\n{name:<11}{:>13}", grouped(count))?;
+            write!(out, "\n{name:<12}{:>12}", grouped(count))?;
             if let Some(rate) = rate {
                 write!(out, "  {}/s", grouped(rate.round() as u64))?;
             }

@@ -8,13 +8,15 @@ use anyhow::{Result, ensure};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use super::account::{Account, Score};
 use super::connection::SILENCE_LIMIT;
+use super::event_account::EventAccount;
 use super::latency::Stopwatch;
-use super::ledger::Ledger;
 use super::publisher::{Schedule, publish};
 use super::shared::{Shared, State};
 use super::subscriber::subscribe;
-use super::{Plan, Report, Tally, Target, Until};
+use super::views::ViewAccount;
+use super::{GraphTarget, Plan, Report, Tally, Target, Teams, Until};
 
 /// Few enough to fit any server's listen backlog.
 const OPENING_AT_ONCE: usize = 100;
@@ -27,8 +29,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// Call [`subscribe`](Self::subscribe) and [`publish`](Self::publish), then
 /// [`finish`](Self::finish). The first two may come in either order, and the clock starts with
 /// the later one.
-pub struct Load<T: Target> {
-    shared: Rc<Shared<T>>,
+pub struct Load<T: Target, A = EventAccount> {
+    shared: Rc<Shared<T, A>>,
     connections: JoinSet<Result<()>>,
     started: Instant,
     /// Rates are computed over at least this long, because at a low rate the last delivery comes
@@ -39,16 +41,32 @@ pub struct Load<T: Target> {
 impl<T: Target> Load<T> {
     /// Creates the plan's channels on the server.
     pub async fn prepare(target: Rc<T>, plan: Plan) -> Result<Self> {
-        ensure!(plan.channels() > 0 && plan.batch > 0, "the plan has nothing to publish");
-        allow_open_files(&plan)?;
+        check(&plan)?;
         let channels = target.create(&plan).await?;
-        let ledgers = channels.iter().enumerate().map(|(index, channel)| {
-            Ledger::new(target.numbering(channel), plan.subscribers_of(index))
-        });
+        let account = EventAccount::new(&plan, channels.iter().map(|it| target.numbering(it)));
+        Ok(Self::new(target, plan, channels, account))
+    }
+}
+
+impl Load<GraphTarget, ViewAccount> {
+    /// Creates the teams in each of the plan's namespaces. Each channel is the view of one team.
+    pub async fn prepare_views(target: Rc<GraphTarget>, plan: Plan, teams: Teams) -> Result<Self> {
+        check(&plan)?;
+        ensure!(
+            teams.count >= plan.labels && teams.size >= plan.batch as usize,
+            "the teams are too few or too small for the plan"
+        );
+        let channels = target.create_namespaces(&plan, Some(teams)).await?;
+        let account = ViewAccount::new(&plan, &channels);
+        Ok(Self::new(target, plan, channels, account))
+    }
+}
+
+impl<T: Target, A: Account> Load<T, A> {
+    fn new(target: Rc<T>, plan: Plan, channels: Vec<T::Channel>, account: A) -> Self {
         let state = RefCell::new(State {
-            ledgers: ledgers.collect(),
-            tally: Tally::default(),
-            stopwatch: Stopwatch::new(&plan),
+            account,
+            score: Score { tally: Tally::default(), stopwatch: Stopwatch::new(&plan) },
             subscribed: 0,
             publishing: 0,
             last_progress: Instant::now(),
@@ -56,12 +74,12 @@ impl<T: Target> Load<T> {
         let opening = Semaphore::new(OPENING_AT_ONCE);
         let window = plan.window().map(|events| Semaphore::new(events as usize));
         let shared = Rc::new(Shared { target, plan, channels, state, opening, window });
-        Ok(Self {
+        Self {
             shared,
             connections: JoinSet::new(),
             started: Instant::now(),
             min_length: Duration::ZERO,
-        })
+        }
     }
 
     /// Opens the subscriptions, and returns once the server has answered them all.
@@ -76,6 +94,10 @@ impl<T: Target> Load<T> {
             "the server answered only {} of {} subscribers; raise its open-file limit",
             self.shared.state.borrow().subscribed,
             plan.subscribers
+        );
+        ensure!(
+            self.watch_until(|state| state.account.is_ready()).await?,
+            "a view's first update didn't come; check the server's log, and any proxy"
         );
         Ok(())
     }
@@ -105,18 +127,18 @@ impl<T: Target> Load<T> {
 
     /// Waits for the outstanding deliveries. A stream that stops short has a gap.
     pub async fn finish(&mut self) -> Result<Report> {
-        let behind = |state: &State| state.ledgers.iter().map(Ledger::behind).sum::<usize>();
-        self.watch_until(|state| behind(state) == 0).await?;
+        self.watch_until(|state| state.account.behind() == 0).await?;
         let state = self.shared.state.borrow();
-        let tally = Tally { gaps: state.tally.gaps + behind(&state) as u64, ..state.tally };
+        let Score { tally, stopwatch } = &state.score;
+        let tally = Tally { gaps: tally.gaps + state.account.behind() as u64, ..*tally };
         let length = state.last_progress.saturating_duration_since(self.started);
         let seconds = length.max(self.min_length).as_secs_f64();
-        Ok(Report::new(seconds, tally, state.stopwatch.latency()))
+        Ok(Report::new(seconds, tally, state.account.check_copies(), stopwatch.latency()))
     }
 
     /// Returns true once `is_done` holds, and false if the load has stopped making progress. Fails
     /// as soon as any connection does.
-    async fn watch_until(&mut self, is_done: impl Fn(&State) -> bool) -> Result<bool> {
+    async fn watch_until(&mut self, is_done: impl Fn(&State<A>) -> bool) -> Result<bool> {
         let (mut progress, mut last_change) = (None, Instant::now());
         loop {
             while let Some(outcome) = self.connections.try_join_next() {
@@ -134,6 +156,11 @@ impl<T: Target> Load<T> {
             tokio::time::sleep(CHECK_INTERVAL).await;
         }
     }
+}
+
+fn check(plan: &Plan) -> Result<()> {
+    ensure!(plan.channels() > 0 && plan.batch > 0, "the plan has nothing to publish");
+    allow_open_files(plan)
 }
 
 fn allow_open_files(plan: &Plan) -> Result<()> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::{Context, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
+use serde_json::Value;
 
 use super::{Connection, Endpoint, Refusal};
 
@@ -20,15 +20,14 @@ impl Scratch {
         Self { prefix: format!("{prefix}-{:08x}", fastrand::u32(..)), created: RefCell::default() }
     }
 
-    /// Creates a namespace with room for this many subscribers, and returns its path.
+    /// Creates a namespace with these settings, and returns its path.
     pub async fn create(
         &self,
         endpoint: &Endpoint,
         connection: &mut Connection<'_>,
-        subscribers: usize,
+        settings: &Value,
     ) -> Result<String> {
         let name = format!("{}-{}", self.prefix, self.created.borrow().len());
-        let settings = json!({ "feed": { "maxSubscribers": subscribers.max(1) } });
         let request = endpoint.json("PUT", &path(&name), &settings.to_string());
         connection
             .call(&request)

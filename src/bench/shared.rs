@@ -6,15 +6,14 @@ use std::time::Instant;
 
 use tokio::sync::Semaphore;
 
-use super::latency::Stopwatch;
-use super::ledger::Ledger;
-use super::{Plan, Tally, Target};
+use super::account::Score;
+use super::{Plan, Target};
 
-pub struct Shared<T: Target> {
+pub struct Shared<T: Target, A> {
     pub target: Rc<T>,
     pub plan: Plan,
     pub channels: Vec<T::Channel>,
-    pub state: RefCell<State>,
+    pub state: RefCell<State<A>>,
     /// Limits how many subscriptions wait for the server's answer at one time.
     pub opening: Semaphore,
     /// Holds publishers back to the pace of the slowest subscriber. Sending an event takes a
@@ -22,11 +21,9 @@ pub struct Shared<T: Target> {
     pub window: Option<Semaphore>,
 }
 
-pub struct State {
-    /// One for each channel.
-    pub ledgers: Vec<Ledger>,
-    pub tally: Tally,
-    pub stopwatch: Stopwatch,
+pub struct State<A> {
+    pub account: A,
+    pub score: Score,
     /// Subscriptions that the server has answered.
     pub subscribed: usize,
     /// Publishers that haven't finished.
@@ -35,7 +32,7 @@ pub struct State {
     pub last_progress: Instant,
 }
 
-impl<T: Target> Shared<T> {
+impl<T: Target, A> Shared<T, A> {
     /// Waits until a commit may be sent. Returns false if the run ends first.
     pub async fn enter_window(&self) -> bool {
         let Some(window) = &self.window else { return true };

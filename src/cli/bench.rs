@@ -12,8 +12,11 @@ use serde::Serialize;
 
 use super::remote::Remote;
 use super::serve::signals;
-use crate::bench::{Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Until};
+use crate::bench::{
+    Account, Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Teams, Until,
+};
 
+const USUAL_SUBSCRIBERS: usize = 100;
 const MAX_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
 
 /// The options of `graphfeed bench`.
@@ -23,9 +26,13 @@ pub struct Args {
     #[command(flatten)]
     remote: Remote,
 
-    /// Streams to open, spread over the namespaces
-    #[arg(long, value_name = "N", default_value_t = 100)]
-    subscribers: usize,
+    /// Streams to open, spread over the namespaces [default: 100, or one for each view if that is more]
+    #[arg(long, value_name = "N")]
+    subscribers: Option<usize>,
+
+    /// Follow views, and not the feed: this many different ones in each namespace
+    #[arg(long, value_name = "V", value_parser = value_parser!(u32).range(1..=1_000_000))]
+    views: Option<u32>,
 
     /// How long to publish
     #[arg(long, value_name = "S", default_value = "5", value_parser = parse_seconds)]
@@ -50,11 +57,14 @@ pub struct Args {
 
 impl Args {
     fn plan(&self) -> Plan {
+        let (streams, labels) = (self.namespaces as usize, self.views.unwrap_or(1) as usize);
+        let views = self.views.map_or(0, |_| streams * labels);
         Plan {
-            streams: self.namespaces as usize,
+            subscribers: self.subscribers.unwrap_or(USUAL_SUBSCRIBERS.max(views)),
+            streams,
+            labels,
             batch: self.batch,
             pace: self.rate.map_or(Pace::Saturate, Pace::Rate),
-            ..Plan::fan_out(self.subscribers)
         }
     }
 }
@@ -62,6 +72,8 @@ impl Args {
 #[derive(Serialize)]
 struct JsonReport {
     subscribers: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    views: Option<u32>,
     namespaces: u32,
     batch: u32,
     rate: Option<NonZeroU32>,
@@ -69,7 +81,8 @@ struct JsonReport {
     report: Report,
 }
 
-/// Runs the load and prints its report. Fails if a stream had a gap or a repeat.
+/// Runs the load and prints its report. Fails if a stream had a gap or a repeat, or a copy of a
+/// view is wrong.
 pub async fn run(args: Args) -> Result<()> {
     let endpoint = Endpoint::new(&args.remote.url, Remote::key().as_deref())?;
     let target = Rc::new(GraphTarget::new(endpoint, args.remote.ns.as_deref().unwrap_or("bench")));
@@ -84,6 +97,23 @@ pub async fn run(args: Args) -> Result<()> {
 
 async fn measure(target: &Rc<GraphTarget>, args: &Args) -> Result<Report> {
     let plan = args.plan();
+    if args.views.is_none() {
+        return drive(target, args, Load::prepare(target.clone(), plan)).await;
+    }
+    ensure!(
+        plan.subscribers >= plan.channels(),
+        "{} views need as many subscribers; raise --subscribers, or leave it out",
+        plan.channels()
+    );
+    let teams = Teams { count: plan.labels, size: Teams::USUAL_SIZE.max(plan.batch as usize) };
+    drive(target, args, Load::prepare_views(target.clone(), plan, teams)).await
+}
+
+async fn drive<A: Account>(
+    target: &GraphTarget,
+    args: &Args,
+    preparing: impl Future<Output = Result<Load<GraphTarget, A>>>,
+) -> Result<Report> {
     let (stop, mut hangups) = signals::listen()?;
     let mut stop = pin!(async move {
         tokio::select! {
@@ -93,7 +123,7 @@ async fn measure(target: &Rc<GraphTarget>, args: &Args) -> Result<Report> {
     });
     let interrupted = || anyhow!("interrupted before the end of the run");
 
-    let mut preparing = pin!(Load::prepare(target.clone(), plan));
+    let mut preparing = pin!(preparing);
     let mut load = tokio::select! {
         load = &mut preparing => load?,
         () = &mut stop => {
@@ -103,7 +133,7 @@ async fn measure(target: &Rc<GraphTarget>, args: &Args) -> Result<Report> {
         }
     };
     let running = async {
-        eprintln!("Connecting {} subscribers", plan.subscribers);
+        eprintln!("Connecting {} subscribers", args.plan().subscribers);
         load.subscribe().await?;
         eprintln!("Publishing for {:?}", args.seconds);
         load.publish(Until::Elapsed(args.seconds)).await?;
@@ -116,11 +146,17 @@ async fn measure(target: &Rc<GraphTarget>, args: &Args) -> Result<Report> {
 }
 
 fn conclude(args: &Args, report: Report) -> Result<()> {
-    let &Args { subscribers, namespaces, batch, rate, .. } = args;
+    let &Args { views, namespaces, batch, rate, .. } = args;
+    let subscribers = args.plan().subscribers;
     let text = match args.json {
-        true => {
-            serde_json::to_string(&JsonReport { subscribers, namespaces, batch, rate, report })?
-        }
+        true => serde_json::to_string(&JsonReport {
+            subscribers,
+            views,
+            namespaces,
+            batch,
+            rate,
+            report,
+        })?,
         false => report.to_string(),
     };
     // A closed pipe counts as success, so a gap must be reported before this write's error.
@@ -136,6 +172,11 @@ fn conclude(args: &Args, report: Report) -> Result<()> {
     ensure!(
         gaps == 0 && repeats == 0,
         "the streams had {gaps} gaps and {repeats} repeats; check the server's log, and any proxy"
+    );
+    let wrong = report.copies.map_or(0, |copies| copies.wrong_copies);
+    ensure!(
+        wrong == 0,
+        "{wrong} copies of views ended up wrong; check the server's log, and any proxy"
     );
     Ok(printed?)
 }
