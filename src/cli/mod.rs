@@ -3,12 +3,14 @@
 mod admin;
 mod bench;
 mod files;
+mod following;
 mod logging;
 mod remote;
 mod serve;
 mod tail;
 mod terminal;
 mod transfer;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ enum Command {
     Serve(Sources),
     /// Follow a feed, and reconnect as needed: readable lines on a terminal, JSON Lines in a pipe
     Tail(Box<tail::Args>),
+    /// Follow a view: a live table on a terminal, a JSON line for each update in a pipe
+    Watch(watch::Args),
     /// Add the elements of a file to a graph, all or nothing
     Import(transfer::ImportArgs),
     /// Write a graph as JSON Lines
@@ -86,7 +90,7 @@ impl Command {
                 (Some(inner), &["--listen"], "it listens on no address")
             }
             Self::Key(_) => (None, &SETTINGS_FLAGS, "it reads no settings, and only prints"),
-            Self::Tail(_) | Self::Import(_) | Self::Export(_) | Self::Bench(_) => {
+            Self::Tail(_) | Self::Watch(_) | Self::Import(_) | Self::Export(_) | Self::Bench(_) => {
                 (None, &SETTINGS_FLAGS, "it calls the server that --url names")
             }
         };
@@ -128,6 +132,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Serve(inner) => serve::run(sources(inner)),
         Command::Tail(args) => run_client(tail::run(*args)),
+        Command::Watch(args) => run_client(watch::run(args)),
         Command::Import(args) => run_client(transfer::import(args)),
         Command::Export(args) => run_client(transfer::export(args)),
         Command::Bench(args) => run_client(bench::run(args)),

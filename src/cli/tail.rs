@@ -8,13 +8,10 @@ use anyhow::{Context, Result};
 use futures_util::StreamExt;
 
 use super::files::temporary_beside;
+use super::following::{self, MOST_PER_WRITE};
 use super::remote::{Remote, advise};
-use super::serve::signals;
 use super::terminal;
 use crate::client::Update;
-
-/// Updates that have arrived together share a write, and an update of the cursor file.
-const MOST_PER_WRITE: usize = 8192;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -95,8 +92,7 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let mut updates = pin!(updates.ready_chunks(MOST_PER_WRITE));
     // Signals are only seen between writes, so the cursor file always matches what was printed.
-    let (stop, mut hangups) = signals::listen()?;
-    let (mut stop, mut reader_gone) = (pin!(stop), pin!(terminal::reader_gone()));
+    let mut stop = pin!(following::stop()?);
     let is_readable = io::stdout().is_terminal() && !args.json;
 
     let mut left = args.count.unwrap_or(u64::MAX);
@@ -104,8 +100,6 @@ pub async fn run(args: Args) -> Result<()> {
         let arrived = tokio::select! {
             Some(arrived) = updates.next() => arrived,
             () = &mut stop => break,
-            () = &mut reader_gone => break,
-            _ = hangups.recv() => break,
         };
         let (mut lines, mut cursor, mut refusal) = (String::new(), None, Ok(()));
         for update in arrived {
@@ -118,10 +112,7 @@ pub async fn run(args: Args) -> Result<()> {
                 }
                 Ok(Update::Position(position)) => cursor = Some(position),
                 Ok(Update::Interrupted { cause, pause }) => {
-                    eprintln!(
-                        "graphfeed: {} (next try in {pause:.1?})",
-                        terminal::escape(&cause.to_string())
-                    );
+                    following::report_interruption(&cause, pause);
                 }
                 Err(error) => refusal = Err(advise(error)),
             }

@@ -8,14 +8,14 @@ use std::thread;
 use crate::support::*;
 
 /// The server is asked only for its directory, so `address` may be a proxy's.
-fn bench_at(server: &Server, address: &str, flags: &str) -> Command {
+pub fn bench_at(server: &Server, address: &str, flags: &str) -> Command {
     let mut command = graphfeed(server.directory.path());
     command.args(["bench", "--url", &format!("http://{address}")]).args(flags.split_whitespace());
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
 
-fn bench(server: &Server, flags: &str) -> Output {
+pub fn bench(server: &Server, flags: &str) -> Output {
     bench_at(server, &server.address, flags).output().unwrap()
 }
 
@@ -24,22 +24,22 @@ fn errors(output: &Output) -> String {
 }
 
 #[track_caller]
-fn report(output: &Output, exit_code: i32) -> Value {
+pub fn report(output: &Output, exit_code: i32) -> Value {
     assert_eq!(output.status.code(), Some(exit_code), "{}", errors(output));
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-fn counts<const N: usize>(report: &Value, names: [&str; N]) -> [u64; N] {
+pub fn counts<const N: usize>(report: &Value, names: [&str; N]) -> [u64; N] {
     names.map(|name| report[name].as_u64().unwrap())
 }
 
 #[track_caller]
-fn assert_fails(output: &Output, cause: &str) {
+pub fn assert_fails(output: &Output, cause: &str) {
     assert!(matches!(output.status.code(), Some(1 | 2)), "{:?}", output.status);
     assert!(errors(output).contains(cause), "{} lacks {cause:?}", errors(output));
 }
 
-fn scratch_namespaces(api: &Api) -> Vec<String> {
+pub fn scratch_namespaces(api: &Api) -> Vec<String> {
     let listing = api.read("/ns");
     let names = listing["namespaces"].as_array().unwrap().iter().map(|ns| ns["name"].as_str());
     names.map(Option::unwrap).filter(|name| *name != "default").map(String::from).collect()
@@ -56,7 +56,7 @@ fn running_bench(server: &Server) -> (Child, String) {
 }
 
 /// Starts a proxy that replaces the first `from` on each connection, and returns its address.
-fn faulty_proxy(server: &Server, from: &'static str, to: &'static str) -> String {
+pub fn faulty_proxy(server: &Server, from: &'static str, to: &'static str) -> String {
     assert_eq!(from.len(), to.len(), "the chunk sizes must stay true");
     let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address.clone());
     let address = listener.local_addr().unwrap().to_string();

@@ -9,7 +9,7 @@ use graphfeed::client::{Client, Update};
 use crate::import::ring_file;
 use crate::support::*;
 
-fn client(server: &Server, arguments: &[&str]) -> Command {
+pub fn client(server: &Server, arguments: &[&str]) -> Command {
     let mut command = server.command();
     command
         .args(arguments)
@@ -20,13 +20,13 @@ fn client(server: &Server, arguments: &[&str]) -> Command {
 }
 
 #[track_caller]
-fn printed(output: Output) -> Vec<Value> {
+pub fn printed(output: Output) -> Vec<Value> {
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
 }
 
 #[track_caller]
-fn complaint(output: Output) -> String {
+pub fn complaint(output: Output) -> String {
     assert!(!output.status.success(), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
 }
@@ -199,6 +199,7 @@ fn a_flag_that_would_have_no_effect_is_refused() {
     for flag in ["--config", "--listen", "--data-dir"] {
         for command in [
             &["tail", "--count", "0", "--url", &url][..],
+            &["watch", "--count", "0", "--url", &url],
             &["import", "-", "--url", &url],
             &["export", "--url", &url],
             &["bench", "--url", &url],

@@ -36,4 +36,5 @@ mod systemd;
 mod tenants;
 mod tokens;
 mod unsafe_keys;
+mod view_clients;
 mod views;

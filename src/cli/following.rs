@@ -1,0 +1,26 @@
+//! What the commands that follow a stream have in common.
+
+use std::time::Duration;
+
+use super::serve::signals;
+use super::terminal;
+use crate::client::Error;
+
+/// Updates that have arrived together share a write.
+pub const MOST_PER_WRITE: usize = 8192;
+
+/// Resolves at a signal to stop, or when the program that reads our output has quit.
+pub fn stop() -> std::io::Result<impl Future<Output = ()>> {
+    let (stop, mut hangups) = signals::listen()?;
+    Ok(async move {
+        tokio::select! {
+            () = stop => {}
+            () = terminal::reader_gone() => {}
+            _ = hangups.recv() => {}
+        }
+    })
+}
+
+pub fn report_interruption(cause: &Error, pause: Duration) {
+    eprintln!("graphfeed: {} (next try in {pause:.1?})", terminal::escape(&cause.to_string()));
+}
