@@ -17,7 +17,7 @@ use crate::namespaces::commit::Writer;
 use crate::namespaces::journal::Journals;
 use crate::restore;
 use crate::storage::{self, Store};
-use crate::tenants::{Capacity, CredentialTenants};
+use crate::tenants::{Capacity, CredentialTenants, Ticket};
 use crate::upkeep::Upkeep;
 use crate::views::Views;
 
@@ -184,12 +184,14 @@ impl Graphfeed {
         let graph = futures_util::future::join_all(feeds.iter().map(|feed| feed.status())).await;
         let graph: Vec<_> = graph.into_iter().flatten().collect();
         let audit = Vec::from_iter(self.audit.feed().status().await);
+        // What the request for the metrics holds would only blur them.
+        let own_bytes = Ticket::current().map_or(0, |ticket| ticket.held_bytes());
         self.metrics.render(
             Holdings {
                 namespaces: namespaces.len(),
                 resident_namespaces: namespaces.iter().filter(|it| it.is_resident()).count(),
                 view_streams: self.views.open_streams(),
-                memory_bytes: self.capacity.charged_bytes(),
+                memory_bytes: self.capacity.charged_bytes().saturating_sub(own_bytes),
                 memory_limit_bytes: self.capacity.memory_limit(),
             },
             &FeedTotals::new("graph", &self.graph_counters, &graph),

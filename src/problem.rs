@@ -30,6 +30,7 @@ impl Problem {
             let head = detail.floor_char_boundary(MAX_DETAIL_BYTES / 2);
             let tail = detail.floor_char_boundary(detail.len() - MAX_DETAIL_BYTES / 2);
             detail.replace_range(head..tail, "…");
+            detail.shrink_to_fit();
         }
         Self { title, status, detail, is_passing: false }
     }

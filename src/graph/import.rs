@@ -79,8 +79,9 @@ struct Reader {
 pub struct ImportReader {
     lines: LineReader,
     elements: Reader,
-    /// A line that was refused, with its number and the cause. The next line may explain it better.
-    refused: Option<(String, usize, String)>,
+    /// The number of a line whose JSON doesn't end, and why it was refused. The next line tells
+    /// whether it begins a document.
+    unfinished: Option<(usize, String)>,
 }
 
 impl ImportReader {
@@ -90,35 +91,41 @@ impl ImportReader {
 
     /// Roughly the memory that what has been read takes, and will take in a graph.
     pub fn bytes(&self) -> usize {
-        self.elements.import.bytes + self.lines.held_bytes()
+        let cause = self.unfinished.as_ref().map_or(0, |(_, cause)| cause.len());
+        self.elements.import.bytes + self.lines.held_bytes() + cause
     }
 
     pub fn finish(mut self) -> Result<Import> {
         self.read_lines(&[], true)?;
-        if let Some(refused) = self.refused {
-            return Err(invalid(explain(refused, None)));
+        if let Some((number, cause)) = self.unfinished {
+            return Err(invalid(explain(number, &cause, false)));
         }
         self.elements.finish().map_err(|(number, cause)| invalid(format!("line {number}: {cause}")))
     }
 
     fn read_lines(&mut self, bytes: &[u8], is_last: bool) -> Result<()> {
-        let Self { lines, elements, refused } = self;
+        let Self { lines, elements, unfinished } = self;
         let read = |line: &str, number| {
             if line.trim().is_empty() {
                 return Ok(());
             }
-            if let Some(refused) = refused.take() {
-                return Err(explain(refused, Some(line)));
+            if let Some((number, cause)) = unfinished {
+                return Err(explain(*number, cause, !line.starts_with('{')));
             }
-            *refused = elements.read(line, number).err().map(|cause| (line.into(), number, cause));
+            let Err(cause) = elements.read(line, number) else { return Ok(()) };
+            let is_document = is_document(line);
+            if is_document || !is_unfinished(line) {
+                return Err(explain(number, &cause, is_document));
+            }
+            *unfinished = Some((number, cause));
             Ok(())
         };
         lines.feed(bytes, is_last, read).map_err(invalid)
     }
 }
 
-fn explain((line, number, cause): (String, usize, String), next_line: Option<&str>) -> String {
-    format!("line {number}: {}", if is_document(&line, next_line) { WANTED_FORMAT } else { &cause })
+fn explain(number: usize, cause: &str, is_document: bool) -> String {
+    format!("line {number}: {}", if is_document { WANTED_FORMAT } else { cause })
 }
 
 fn invalid(detail: String) -> Problem {
@@ -273,18 +280,18 @@ impl Line {
 
 /// Whether a line that was refused is the start of a JSON document, and not an element with a
 /// fault.
-fn is_document(line: &str, next_line: Option<&str>) -> bool {
+fn is_document(line: &str) -> bool {
     #[derive(Deserialize)]
     struct WholeGraph {
         #[serde(rename = "vertices", alias = "nodes")]
         _vertices: IgnoredAny,
     }
 
-    let is_unfinished = serde_json::from_str::<IgnoredAny>(line).is_err_and(|error| error.is_eof());
-    let is_continued = next_line.is_some_and(|next| !next.starts_with('{'));
-    line.trim_start().starts_with('[')
-        || (is_unfinished && is_continued)
-        || serde_json::from_str::<WholeGraph>(line).is_ok()
+    line.trim_start().starts_with('[') || serde_json::from_str::<WholeGraph>(line).is_ok()
+}
+
+fn is_unfinished(line: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(line).is_err_and(|error| error.is_eof())
 }
 
 /// Turns `{"type":"System.…","value":…}` into its value, and leaves any other value as it is.

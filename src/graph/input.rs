@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use graphfeed_actors::graph::{ElementId, Text};
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::{Element, Ends, Properties, keys, typed};
-use crate::json::{Json, Key, Label, Object, Value, present};
+use crate::json::{Input, Json, Key, Label, Object, Value, present};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -45,6 +45,12 @@ impl<'de, T: Deserialize<'de> + Into<Element>> Deserialize<'de> for New<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Object::<T>(input) = Object::deserialize(deserializer)?;
         Ok(Self(Arc::new(input.into()), std::marker::PhantomData))
+    }
+}
+
+impl<T: DeserializeOwned + Into<Element> + Send + 'static> Input for New<T> {
+    fn overhead(&self) -> usize {
+        self.0.overhead()
     }
 }
 
@@ -184,6 +190,8 @@ pub struct PropertyChange {
     pub key: Text,
     pub value: Option<Value>,
 }
+
+impl Input for PropertyChange {}
 
 impl TryFrom<Object<PropertyWrite>> for PropertyChange {
     type Error = String;

@@ -34,6 +34,9 @@ impl Budget {
 /// Works on its own copy of the graph, so a failed transaction is simply dropped.
 pub struct Transaction {
     pub graph: Graph,
+    /// A graph that took the place of the old one before `steps`. It has no steps of its own, which
+    /// would take nearly as much memory again.
+    pub replacement: Option<Graph>,
     pub steps: Vec<Step>,
     pub budget: Budget,
     is_quiet: bool,
@@ -41,7 +44,7 @@ pub struct Transaction {
 
 impl Transaction {
     pub fn new(graph: Graph, budget: Budget) -> Self {
-        Self { graph, steps: Vec::new(), budget, is_quiet: false }
+        Self { graph, replacement: None, steps: Vec::new(), budget, is_quiet: false }
     }
 
     pub fn create(&mut self, element: Arc<Element>) -> Result<ElementId> {
@@ -129,9 +132,9 @@ impl Transaction {
     /// Logs the new graph whole, so that the log never depends on a checkpoint.
     fn replace(&mut self, reason: Reason, new: &Graph) -> Result<()> {
         self.charge(self.graph.weight() + new.weight())?;
-        let mutations = [Mutation::Clear].into_iter().chain(new.clone().into_mutations());
-        self.steps.reserve_exact(new.elements.len() + 3);
-        self.steps.extend(mutations.map(Step::silent));
+        // Nothing of what they did is left, and nobody has seen it.
+        self.steps.clear();
+        self.replacement = Some(new.clone());
         self.graph.replace_with(new.clone());
         self.announce(Change::Resync(reason))
     }

@@ -13,7 +13,7 @@ use super::cookie;
 use super::query::is_event_source;
 use super::route::{Handler, Route};
 use super::transport::body::Body;
-use super::transport::connection::Connection;
+use super::transport::connection::{Connection, LARGE_BUFFER_BYTES};
 use super::transport::headers::text_header;
 use super::transport::held_body::hold_until_sent;
 use super::transport::reply::FEED_CURSOR;
@@ -52,7 +52,12 @@ pub async fn answer(
     };
     // Anyone may call an open route, so that doesn't keep a connection from being closed as idle.
     let connection = request.conn_data::<Connection>().filter(|_| need != Need::Nothing);
-    let (busy, body) = (connection.map(Connection::busy), Body::new(payload));
+    if connection.is_some_and(Connection::has_large_buffer)
+        && let Err(problem) = ticket.hold(LARGE_BUFFER_BYTES)
+    {
+        return refuse(&app, &request, route, problem);
+    }
+    let (busy, body) = (connection.map(|it| it.busy(ticket.tenant().clone())), Body::new(payload));
     let mut call =
         Call { app, request, caller, need, name, ticket, body, cursor: None, parameters };
     let reply = call.ticket.clone().covers(handler(&mut call)).await;

@@ -7,13 +7,12 @@ use actix_web::HttpRequest;
 use graphfeed_actors::Cursor;
 use graphfeed_actors::graph::{ElementId, Text};
 use percent_encoding::percent_decode_str;
-use serde::de::DeserializeOwned;
 
 use super::transport::body::Body;
 use crate::access::{Caller, Need};
 use crate::app::Graphfeed;
 use crate::graph::Transaction;
-use crate::json;
+use crate::json::{self, Input};
 use crate::namespaces::catalog::{Namespace, Source};
 use crate::namespaces::commit::{Terms, Written};
 use crate::namespaces::journal::Summary;
@@ -53,21 +52,24 @@ impl Call {
         })
     }
 
-    pub async fn json<T: DeserializeOwned + Send + 'static>(&mut self) -> Result<T> {
+    pub async fn json<T: Input>(&mut self) -> Result<T> {
         let missing = || Problem::invalid("The request needs a JSON body.");
         self.optional_json().await?.ok_or_else(missing)
     }
 
     /// Any content type will do, as `curl -d` sets a wrong one.
-    pub async fn optional_json<T: DeserializeOwned + Send + 'static>(
-        &mut self,
-    ) -> Result<Option<T>> {
+    pub async fn optional_json<T: Input>(&mut self) -> Result<Option<T>> {
         let bytes = self.body.read(&self.request, &self.ticket).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let parsed = offload_if(self.body.is_large(), move || json::parse(&json::decode(&bytes)?));
-        parsed.await.map(Some).map_err(Problem::invalid)
+        let ticket = self.ticket.clone();
+        offload_if(self.body.is_large(), move || {
+            let parsed = json::decode(&bytes).and_then(|text| json::parse::<T>(&text));
+            let input = parsed.map_err(Problem::invalid)?;
+            ticket.hold(input.overhead()).map(|()| Some(input))
+        })
+        .await
     }
 
     pub async fn namespace(&self) -> Result<Arc<Namespace>> {

@@ -48,7 +48,11 @@ impl LineReader {
             self.lines_read += 1;
             read(line, self.lines_read)?;
         }
-        self.rest.drain(..whole);
+        if whole > 0 {
+            self.rest.drain(..whole);
+            // The room of a long line would otherwise stay allocated, and count as nothing.
+            self.rest.shrink_to_fit();
+        }
         match is_malformed {
             true => Err(not_valid(self.lines_read + 1, self.decoder.encoding().name())),
             false => Ok(()),

@@ -11,7 +11,7 @@ use std::marker::PhantomData;
 
 pub use comparison::{Datum, all_hold, any_holds, secret_hasher};
 pub use decimal::Decimal;
-use graphfeed_actors::graph::Text;
+use graphfeed_actors::graph::{ElementId, Text};
 pub use lines::LineReader;
 use lines::{lines, not_valid};
 use serde::de::value::MapAccessDeserializer;
@@ -50,6 +50,25 @@ pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// A request's body, once it is parsed.
+pub trait Input: DeserializeOwned + Send + 'static {
+    /// The memory that it takes apart from its texts. For many small items, that is far more than
+    /// the body.
+    fn overhead(&self) -> usize {
+        size_of::<Self>()
+    }
+}
+
+impl Input for ElementId {}
+
+impl<T: DeserializeOwned + Send + 'static> Input for Object<T> {}
+
+impl<T: Input> Input for Items<T> {
+    fn overhead(&self) -> usize {
+        self.0.iter().map(T::overhead).sum()
+    }
 }
 
 /// A struct that must be written as an object. serde alone also takes an array of its fields.

@@ -91,13 +91,12 @@ impl Store {
         Ok(())
     }
 
-    /// The size of a namespace's history, its checkpoints and its latest snapshot.
-    pub async fn bytes_beside_log(&self, log: LogId) -> Result<usize> {
+    /// The size of a namespace's history and its checkpoints.
+    pub async fn bytes_beside_graph(&self, log: LogId) -> Result<usize> {
         let select = "SELECT CAST( \
             (SELECT COALESCE(SUM(LENGTH(body)), 0) FROM history WHERE log = ?1) \
             + (SELECT COALESCE(SUM(bytes), 0) FROM images WHERE owner = ?1 AND kind = 'checkpoint') \
-            + COALESCE((SELECT bytes FROM images WHERE owner = ?1 AND kind = 'snapshot' \
-                ORDER BY position DESC LIMIT 1), 0) AS BIGINT)";
+            AS BIGINT)";
         Ok(self.query(statement!(select, log), Row::take).await?.pop().unwrap_or_default())
     }
 }

@@ -153,8 +153,21 @@ impl Lease {
         self.store.purpose = Purpose::FreesSpace;
     }
 
-    /// Appends the records after `head`, atomically with the other statements. They are written
-    /// one at a time, with other tenants' commits in between, and the last moves the head.
+    /// Writes records that follow `after`, one at a time, with other tenants' commits in between.
+    /// They count once [`Lease::append`] has moved the head past them.
+    pub async fn stage(&self, after: Point, records: Vec<Record>) -> Result<()> {
+        let mut is_first = true;
+        for record in records {
+            let discard =
+                std::mem::take(&mut is_first).then(|| logs::discard_after(self.log, after));
+            let insert = logs::insert(self.log, record);
+            self.store.stage(discard.into_iter().chain([insert]).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Appends the records after `head`, or after those that were staged up to there, atomically
+    /// with the other statements. The last record moves the head.
     pub async fn append(
         self,
         head: Point,
@@ -166,11 +179,9 @@ impl Lease {
         let Some(last) = records.pop() else {
             return if others.is_empty() { Ok(()) } else { self.commit(others).await.map(drop) };
         };
-        let mut statements = vec![logs::discard_after(log, head)];
-        for record in records {
-            statements.push(logs::insert(log, record));
-            self.store.stage(std::mem::take(&mut statements)).await?;
-        }
+        let mut statements =
+            Vec::from_iter(records.is_empty().then(|| logs::discard_after(log, head)));
+        self.stage(head, records).await?;
         let (point, checksum) = (last.point, last.checksum());
         statements.extend(
             [logs::insert(log, last), logs::set_head(log, point, Some(summary))]

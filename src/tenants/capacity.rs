@@ -21,6 +21,8 @@ pub struct Capacity {
     connection_limit: AtomicUsize,
     /// Memory that outlasts requests: graphs, buffered events, and old versions of graphs.
     pub(super) kept: AtomicUsize,
+    /// The part of `kept` by which loads under way have passed its limit.
+    pub(super) overdraft: AtomicUsize,
     /// Memory that requests hold.
     pub(super) in_flight: AtomicUsize,
     /// Memory of indexes and views. They give way, so graphs and requests take no account of it.
@@ -96,11 +98,12 @@ impl Capacity {
         self.share().max(self.memory_limit() / 96)
     }
 
-    /// Whether a small graph may still grow after large ones have filled the server. It may use a
-    /// little of the memory that otherwise stays free for requests.
+    /// Whether a small graph may still load or grow after large ones have filled the server. It
+    /// may use a little of the memory that otherwise stays free for requests.
     pub(super) fn has_room_for_small_graph(&self, graph_bytes: usize) -> bool {
         let limit = self.memory_limit();
-        graph_bytes <= limit / 256 && self.kept.load(Relaxed) <= limit / 32 * 29
+        let kept = self.kept.load(Relaxed).saturating_sub(self.overdraft.load(Relaxed));
+        graph_bytes <= limit / 256 && kept <= limit / 32 * 29
     }
 
     /// Whether the kept memory can grow by `bytes`. If need be, this first makes unused namespaces

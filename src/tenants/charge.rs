@@ -20,6 +20,7 @@ pub enum Intent {
 pub struct Charge {
     tenant: Arc<Tenant>,
     intent: Intent,
+    is_in_share: bool,
     bytes: usize,
 }
 
@@ -34,7 +35,13 @@ impl Intent {
 
 impl Charge {
     pub fn new(tenant: Arc<Tenant>, intent: Intent) -> Self {
-        Self { tenant, intent, bytes: 0 }
+        Self { tenant, intent, is_in_share: true, bytes: 0 }
+    }
+
+    /// For the commit under way, which only the server's free memory limits. A tenant has one at a
+    /// time, and the writes that wait behind it may fill the share.
+    pub fn for_commit(tenant: Arc<Tenant>) -> Self {
+        Self { tenant, intent: Intent::Write, is_in_share: false, bytes: 0 }
     }
 
     pub fn bytes(&self) -> usize {
@@ -46,8 +53,8 @@ impl Charge {
         let (held, share) = (self.tenant.in_flight.load(Relaxed), self.tenant.share_for_requests());
         // On a small server, one request may be larger than the whole share. It is allowed if the
         // tenant's other requests hold little.
-        let is_nearly_alone = held - self.bytes <= share / 4;
-        if held + more > share && !is_nearly_alone {
+        let is_nearly_alone = || held - self.bytes <= share / 4;
+        if self.is_in_share && held + more > share && !is_nearly_alone() {
             return Err(self.intent.refusal(format!(
                 "This tenant's requests, queued writes and unread answers fill its share of {} MiB \
                  of memory. Try again when some have finished.",
@@ -68,7 +75,8 @@ impl Charge {
     pub fn set(&mut self, bytes: usize) {
         let old = std::mem::replace(&mut self.bytes, bytes);
         if old != bytes {
-            for sum in [&self.tenant.in_flight, &self.tenant.server.in_flight] {
+            let share = self.is_in_share.then_some(&self.tenant.in_flight);
+            for sum in share.into_iter().chain([&self.tenant.server.in_flight]) {
                 // The addition wraps around, so it subtracts if the charge has shrunk.
                 sum.fetch_add(bytes.wrapping_sub(old), Relaxed);
             }

@@ -44,6 +44,10 @@ impl OldVersions {
         self.readers.remove(&reader);
     }
 
+    pub fn has_readers(&self) -> bool {
+        !self.readers.is_empty()
+    }
+
     /// Forgets the readers that have been dropped without being removed.
     pub fn remove_gone(&mut self) {
         self.readers.retain(|_, (_, reader)| reader.strong_count() > 0);

@@ -64,18 +64,19 @@ impl QuotaOverrides {
 
 impl Quota {
     pub fn graph_exceeded(&self) -> Problem {
-        exceeded("graph would take more memory", self.graph_bytes, "GraphMiB")
+        exceeded("graph would take more memory", self.graph_bytes, "GraphMiB", "data")
     }
 
     pub fn disk_exceeded(&self) -> Problem {
-        exceeded("data would take more disk", self.disk_bytes.unwrap_or_default(), "DiskMiB")
+        let bytes = self.disk_bytes.unwrap_or_default();
+        exceeded("data would take more disk", bytes, "DiskMiB", "data, checkpoints or history")
     }
 }
 
-fn exceeded(what: &str, bytes: usize, setting: &str) -> Problem {
+fn exceeded(what: &str, bytes: usize, setting: &str, removable: &str) -> Problem {
     let detail = format!(
-        "The namespace's {what} than the {} MiB that {setting} allows. Remove data, or ask for a \
-         larger quota.",
+        "The namespace's {what} than the {} MiB that {setting} allows. Remove {removable}, or ask \
+         for a larger quota.",
         bytes / MIB
     );
     Problem::new(507, "Quota exceeded", detail)

@@ -21,11 +21,17 @@ pub struct Reservation {
     tenant: Arc<Tenant>,
     arrival: Arrival,
     graph_bytes: usize,
+    /// Its part of `Capacity::overdraft`.
+    overdraft: usize,
 }
 
 impl Reservation {
     pub fn new(tenant: Arc<Tenant>, arrival: Arrival) -> Self {
-        Self { tenant, arrival, graph_bytes: 0 }
+        Self { tenant, arrival, graph_bytes: 0, overdraft: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.graph_bytes
     }
 
     /// Call this as the graph grows. It fails once the graph exceeds the quota or the free memory.
@@ -55,40 +61,63 @@ impl Reservation {
         let share = self.tenant.server.share();
         if others + graph_bytes > allowed || (others + graph_bytes > share && others > graph_bytes)
         {
-            return Err(Problem::too_many_requests(format!(
-                "This namespace's other imports and loads hold {} MiB of memory. Try again when \
-                 they have finished.",
-                others / MIB
-            )));
+            return Err(others_are_arriving(others));
         }
         Ok(())
     }
 
-    fn check_room(&self, graph_bytes: usize) -> Result<()> {
-        let (server, held) = (&self.tenant.server, self.peak_bytes(self.graph_bytes));
-        let is_alone = || server.kept.load(Relaxed) - held <= server.memory_limit() / 8;
-        let has_room = server.make_room_to_keep(self.peak_bytes(graph_bytes) - held)
-            || (self.arrival == Arrival::Recovery && is_alone());
-        has_room.then_some(()).ok_or_else(|| self.tenant.server_is_full())
-    }
-
-    /// While an import or a load commits, its mutations and records are in memory beside the graph,
-    /// so it needs twice the graph's size.
-    fn peak_bytes(&self, graph_bytes: usize) -> usize {
-        if self.arrival == Arrival::Recovery { graph_bytes } else { 2 * graph_bytes }
+    fn check_room(&mut self, graph_bytes: usize) -> Result<()> {
+        let (server, present) = (&self.tenant.server, self.tenant.graph_bytes());
+        let (limit, more) = (server.memory_limit(), graph_bytes - self.graph_bytes);
+        if self.arrival == Arrival::Checkpoint && present + graph_bytes > limit {
+            let detail = format!(
+                "The checkpoint takes {} MiB of memory, and the graph that it would replace takes \
+                 {} MiB. MemoryMiB allows {} MiB in all. Clear the graph first, or raise that.",
+                graph_bytes / MIB,
+                present / MIB,
+                limit / MIB
+            );
+            return Err(Problem::new(507, "Quota exceeded", detail));
+        }
+        let own = present + self.tenant.arriving.load(Relaxed) + more;
+        if server.make_room_to_keep(more) || server.has_room_for_small_graph(own) {
+            return Ok(());
+        }
+        // What has been stored must load on a server that has little else to hold. No client can
+        // stall that, as it can an import.
+        let kept = server.kept.load(Relaxed);
+        let of_others = kept.saturating_sub(present + self.graph_bytes);
+        if self.arrival == Arrival::Import || of_others > limit / 8 {
+            return Err(self.tenant.server_is_full());
+        }
+        let overdraft = (kept + more).saturating_sub(limit / 8 * 7).min(more);
+        server.overdraft.fetch_add(overdraft, Relaxed);
+        self.overdraft += overdraft;
+        Ok(())
     }
 
     fn set(&mut self, graph_bytes: usize) {
-        let old = std::mem::replace(&mut self.graph_bytes, graph_bytes);
-        let peak = self.peak_bytes(graph_bytes).wrapping_sub(self.peak_bytes(old));
-        // The additions wrap around, so they subtract if the reservation has shrunk.
-        self.tenant.arriving.fetch_add(graph_bytes.wrapping_sub(old), Relaxed);
-        self.tenant.server.kept.fetch_add(peak, Relaxed);
+        let change =
+            graph_bytes.wrapping_sub(std::mem::replace(&mut self.graph_bytes, graph_bytes));
+        let importing = (self.arrival == Arrival::Import).then_some(&self.tenant.importing);
+        for sum in importing.into_iter().chain([&self.tenant.arriving, &self.tenant.server.kept]) {
+            // The addition wraps around, so it subtracts if the reservation has shrunk.
+            sum.fetch_add(change, Relaxed);
+        }
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.set(0);
+        self.tenant.server.overdraft.fetch_sub(self.overdraft, Relaxed);
     }
+}
+
+pub(super) fn others_are_arriving(bytes: usize) -> Problem {
+    Problem::too_many_requests(format!(
+        "This namespace's other imports and loads hold {} MiB of memory. Try again when they have \
+         finished.",
+        bytes / MIB
+    ))
 }

@@ -1,14 +1,16 @@
 //! What one tenant holds.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use graphfeed_actors::Closing;
 use parking_lot::Mutex;
 
 use super::old_versions::{OldVersions, ReaderKey, Revocable};
 use super::rate::Rate;
+use super::reservation::others_are_arriving;
 use super::turns::Turns;
 use super::{Capacity, MIB, Quota, Version};
 use crate::freeing::drop_elsewhere;
@@ -24,6 +26,8 @@ pub struct Tenant {
     pub(super) streams: AtomicUsize,
     /// The size of the graph data that its imports and loads have built so far.
     pub(super) arriving: AtomicUsize,
+    /// The part of `arriving` that is from imports, and so will add to its graph.
+    pub(super) importing: AtomicUsize,
     /// The sum of its holdings, for each purpose.
     pub(super) derived: [AtomicUsize; 2],
     /// This field and the next two are also counted in `Capacity::kept`.
@@ -32,6 +36,7 @@ pub struct Tenant {
     old_version_bytes: AtomicUsize,
     old_versions: Mutex<OldVersions>,
     quota: Mutex<(Quota, Rate)>,
+    dropped_at: OnceLock<Instant>,
 }
 
 /// A value that keeps a version of the tenant's graph alive for a reader. The tenant is charged for
@@ -51,12 +56,14 @@ impl Tenant {
             connections: 0.into(),
             streams: 0.into(),
             arriving: 0.into(),
+            importing: 0.into(),
             derived: Default::default(),
             graph_bytes: 0.into(),
             event_bytes: 0.into(),
             old_version_bytes: 0.into(),
             old_versions: Mutex::default(),
             quota: Mutex::default(),
+            dropped_at: OnceLock::new(),
         })
     }
 
@@ -81,8 +88,8 @@ impl Tenant {
     }
 
     /// Refuses a write that takes the graph from `before` to `after` bytes, if that is growth past
-    /// the quota or past what the server has left.
-    pub fn admit_growth(&self, before: usize, after: usize) -> Result<()> {
+    /// the quota or past what the server has left. The write has `reserved` bytes of that already.
+    pub fn admit_growth(&self, before: usize, after: usize, reserved: usize) -> Result<()> {
         if after <= before {
             return Ok(());
         }
@@ -90,8 +97,12 @@ impl Tenant {
         if after > quota.graph_bytes {
             return Err(quota.graph_exceeded());
         }
-        // An import has reserved its memory already.
-        let unreserved = (after - before).saturating_sub(self.arriving.load(Relaxed));
+        // Imports are promised their part of the quota, or the tenant could hold it twice.
+        let importing = self.importing.load(Relaxed);
+        if reserved == 0 && after + importing > quota.graph_bytes {
+            return Err(others_are_arriving(importing));
+        }
+        let unreserved = (after - before).saturating_sub(reserved);
         let has_room = unreserved == 0
             || self.server.make_room_to_keep(unreserved)
             || self.server.has_room_for_small_graph(after);
@@ -134,14 +145,32 @@ impl Tenant {
         }
         let value = Arc::new(Mutex::new(Some(value)));
         let key = self.old_versions.lock().add(version, Arc::downgrade(&value) as _);
-        Ok(Pinned { value, tenant: self.clone(), key })
+        let pinned = Pinned { value, tenant: self.clone(), key };
+        if self.dropped_at().is_some() { Err(Closing::DROPPED.into()) } else { Ok(pinned) }
+    }
+
+    /// Whether a read is under way that holds some version of its graph.
+    pub fn has_readers(&self) -> bool {
+        self.old_versions.lock().has_readers()
+    }
+
+    /// For when its namespace has been dropped, and its graph noted as gone. Nothing could reclaim
+    /// what its readers hold after that, so their reads end.
+    pub fn note_drop(&self) {
+        self.dropped_at.get_or_init(Instant::now);
+        self.revoke_readers();
+    }
+
+    pub fn dropped_at(&self) -> Option<Instant> {
+        self.dropped_at.get().copied()
     }
 
     /// If its readers hold too much of old versions, ends their reads. Returns the bytes freed.
     pub fn revoke_old_versions(&self) -> usize {
-        if !self.holds_too_many_old_versions() {
-            return 0;
-        }
+        if self.holds_too_many_old_versions() { self.revoke_readers() } else { 0 }
+    }
+
+    fn revoke_readers(&self) -> usize {
         let (freed, mut versions) =
             (self.old_version_bytes.load(Relaxed), self.old_versions.lock());
         let readers = versions.take_readers();

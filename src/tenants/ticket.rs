@@ -100,6 +100,15 @@ impl Ticket {
         self.memory.lock().check(bytes)
     }
 
+    pub fn held_bytes(&self) -> usize {
+        self.memory.lock().bytes()
+    }
+
+    /// The size of the graph that the request brings, for which memory has been reserved.
+    pub fn reserved_bytes(&self) -> usize {
+        self.reservation.get().map_or(0, |reservation| reservation.bytes())
+    }
+
     /// Keeps the request's one reservation for as long as the ticket lasts.
     pub fn keep(&self, reservation: Reservation) {
         assert!(self.reservation.set(reservation.into()).is_ok(), "a request brings one graph");

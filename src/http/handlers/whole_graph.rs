@@ -125,6 +125,7 @@ pub async fn save(call: &mut Call) -> Reply {
     let namespace = call.namespace_with(Source::Graph).await?;
     namespace.refresh().await?;
     let checkpoint = Checkpoints(&namespace.journal).save(namespace.state()).await?;
+    namespace.shrink_to_quota().await;
     call.cursor = Some(Cursor { seq: Seq(checkpoint.seq), ..namespace.published().cursor()? });
     reply::ok(&checkpoint)
 }

@@ -14,8 +14,8 @@ use crate::tenants::Ticket;
 /// A body up to this size is parsed on the worker.
 const SMALL_BYTES: usize = 16 << 10;
 const BLOCK_BYTES: usize = 256 << 10;
-/// What is made from a body, such as elements, mutations and records, takes this many times its
-/// size.
+/// A body's text is in memory up to this many times: as it came, as values, and twice on its way
+/// into records.
 const EXPANSION: usize = 4;
 
 pub struct Body {

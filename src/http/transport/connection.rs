@@ -11,7 +11,8 @@ use std::io::{self, IoSlice, Write};
 use std::net::Shutdown;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use bytes::{Buf, Bytes};
@@ -20,6 +21,12 @@ use futures_util::stream::LocalBoxStream;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 
+use crate::tenants::Tenant;
+
+/// The size of actix's largest read buffer, which it keeps for as long as the connection is open.
+pub const LARGE_BUFFER_BYTES: usize = 128 << 10;
+/// A client that sends more than this without an answer has made the read buffer grow.
+const USUAL_REQUEST_BYTES: usize = 24 << 10;
 /// Below this, copying a chunk together costs less than the slower system call for its parts.
 const COPIED_BYTES: usize = 4096;
 
@@ -34,13 +41,18 @@ struct Shared {
     is_handed_over: Cell<bool>,
     /// The requests that are being served on it.
     requests: Cell<u32>,
+    /// The tenant of the latest of those.
+    tenant: RefCell<Option<Arc<Tenant>>>,
     idleness: Cell<Idleness>,
+    /// What has been read since anything was written.
+    unanswered_bytes: Cell<usize>,
+    has_large_buffer: Cell<bool>,
 }
 
 /// The idle connections that are best to close sort first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Idleness {
-    has_been_served: bool,
+    pub has_been_served: bool,
     pub since: Instant,
 }
 
@@ -51,6 +63,7 @@ impl Drop for Busy {
     fn drop(&mut self) {
         let Self(Connection(shared)) = self;
         shared.requests.update(|requests| requests - 1);
+        shared.tenant.borrow_mut().take_if(|_| shared.requests.get() == 0);
         shared.idleness.set(Idleness { has_been_served: true, since: Instant::now() });
     }
 }
@@ -67,7 +80,10 @@ impl Connection {
             takeover: None.into(),
             is_handed_over: false.into(),
             requests: 0.into(),
+            tenant: None.into(),
             idleness: Idleness { has_been_served: false, since: Instant::now() }.into(),
+            unanswered_bytes: 0.into(),
+            has_large_buffer: false.into(),
         }))
     }
 
@@ -76,7 +92,8 @@ impl Connection {
         Rc::as_ptr(&self.0).addr()
     }
 
-    pub fn busy(&self) -> Busy {
+    pub fn busy(&self, tenant: Arc<Tenant>) -> Busy {
+        self.0.tenant.replace(Some(tenant));
         self.0.requests.update(|requests| requests + 1);
         Busy(self.clone())
     }
@@ -84,6 +101,15 @@ impl Connection {
     /// `None` while it carries a request or a stream.
     pub fn idleness(&self) -> Option<Idleness> {
         (self.0.requests.get() == 0 && !self.0.is_handed_over.get()).then(|| self.0.idleness.get())
+    }
+
+    /// When the namespace was dropped that it carries a request for.
+    pub fn orphaned_at(&self) -> Option<Instant> {
+        self.0.tenant.borrow().as_ref()?.dropped_at()
+    }
+
+    pub fn has_large_buffer(&self) -> bool {
+        self.0.has_large_buffer.get()
     }
 
     /// actix then reads the end of the connection, and closes it.
@@ -98,11 +124,21 @@ impl Connection {
     }
 
     /// Runs `actix`, its handling of this connection, until that ends or a stream takes over.
-    pub async fn serve(self, mut actix: Pin<Box<impl Future>>) {
-        let handover = poll_fn(|context| match actix.as_mut().poll(context) {
-            Poll::Ready(_) => Poll::Ready(false),
-            Poll::Pending if self.0.is_handed_over.get() => Poll::Ready(true),
-            Poll::Pending => Poll::Pending,
+    pub async fn serve(
+        self,
+        mut actix: Pin<Box<impl Future>>,
+        admit_large_buffer: impl Fn() -> bool,
+    ) {
+        let handover = poll_fn(|context| {
+            let had_large_buffer = self.has_large_buffer();
+            let polled = actix.as_mut().poll(context);
+            let is_refused = self.has_large_buffer() && !had_large_buffer && !admit_large_buffer();
+            match polled {
+                Poll::Ready(_) => Poll::Ready(false),
+                Poll::Pending if self.0.is_handed_over.get() => Poll::Ready(true),
+                Poll::Pending if is_refused && self.idleness().is_some() => Poll::Ready(false),
+                Poll::Pending => Poll::Pending,
+            }
         });
         let is_handed_over = handover.await;
         drop(actix);
@@ -149,7 +185,17 @@ impl AsyncRead for Connection {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.socket(|socket| socket.poll_read(context, buffer))
+        let (Self(shared), before) = (&*self, buffer.filled().len());
+        ready!(self.socket(|socket| socket.poll_read(context, buffer)))?;
+        let earlier = shared.unanswered_bytes.get();
+        let bytes = earlier.saturating_add(buffer.filled().len() - before);
+        shared.unanswered_bytes.set(bytes);
+        if (earlier..bytes).contains(&USUAL_REQUEST_BYTES) {
+            shared.has_large_buffer.set(true);
+            // So a long head that is arriving is the last to be closed as idle.
+            shared.idleness.update(|idleness| Idleness { since: Instant::now(), ..idleness });
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -159,6 +205,7 @@ impl AsyncWrite for Connection {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.0.unanswered_bytes.set(0);
         self.socket(|socket| socket.poll_write(context, bytes))
     }
 
@@ -167,6 +214,7 @@ impl AsyncWrite for Connection {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        self.0.unanswered_bytes.set(0);
         self.socket(|socket| socket.poll_write_vectored(context, parts))
     }
 
@@ -238,7 +286,7 @@ mod tests {
         client.write_all(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n").await.unwrap();
         let mut received = String::new();
         let ((), read) =
-            tokio::join!(connection.serve(actix), client.read_to_string(&mut received));
+            tokio::join!(connection.serve(actix, || true), client.read_to_string(&mut received));
         read.unwrap();
         assert_eq!(received.matches('~').count(), PADDING_BYTES);
         assert_eq!(received.split_once("\r\n\r\n").unwrap().1, "5\r\nevent\r\n0\r\n\r\n");

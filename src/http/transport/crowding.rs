@@ -1,6 +1,7 @@
 //! Closes idle connections when there are too many, so that a new client can always connect.
 //!
-//! A connection that is being served counts towards its tenant's share. An idle one is nobody's.
+//! A connection that is being served counts towards its tenant's share. An idle one is nobody's,
+//! and that includes one whose request's head hasn't ended.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -8,22 +9,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::connection::Connection;
+use super::connection::{Connection, LARGE_BUFFER_BYTES};
 use crate::tenants::Capacity;
 
 /// A connection can turn idle with no new one arriving, so each worker also looks this often.
 const PERIOD: Duration = Duration::from_millis(250);
 /// A connection gets this long to send a request, before it counts as idle.
 const GRACE: Duration = Duration::from_millis(25);
+/// The requests of a dropped namespace get this long to be answered. One that its client stalls
+/// would otherwise hold memory beside the share of a new namespace of that name.
+const AFTER_DROP: Duration = Duration::from_secs(2);
 
 /// The connections of one worker.
 pub struct Crowd {
     capacity: Arc<Capacity>,
     /// How many connections all workers have open.
     open: Arc<AtomicUsize>,
+    workers: usize,
     connections: RefCell<HashMap<usize, Connection>>,
+    with_large_buffers: RefCell<HashSet<usize>>,
     /// Whether `look_again` has already scheduled a check for the end of the grace period.
     is_looking_again: Cell<bool>,
 }
@@ -32,16 +38,18 @@ pub struct Crowd {
 pub struct Member(Rc<Crowd>, usize);
 
 impl Crowd {
-    pub fn start(capacity: Arc<Capacity>, open: Arc<AtomicUsize>) -> Rc<Self> {
+    pub fn start(capacity: Arc<Capacity>, open: Arc<AtomicUsize>, workers: usize) -> Rc<Self> {
         let crowd = Rc::new(Self {
             capacity,
             open,
+            workers,
             connections: RefCell::default(),
+            with_large_buffers: RefCell::default(),
             is_looking_again: false.into(),
         });
         let watched = Rc::downgrade(&crowd);
         actix_web::rt::spawn(async move {
-            while watched.upgrade().map(|crowd| crowd.thin_out()).is_some() {
+            while watched.upgrade().map(|crowd| crowd.look_around()).is_some() {
                 tokio::time::sleep(PERIOD).await;
             }
         });
@@ -53,6 +61,38 @@ impl Crowd {
         self.thin_out();
         self.connections.borrow_mut().insert(connection.id(), connection.clone());
         Member(self.clone(), connection.id())
+    }
+
+    fn look_around(self: &Rc<Self>) {
+        self.thin_out();
+        self.bound_buffers();
+        let is_overdue =
+            |it: &&Connection| it.orphaned_at().is_some_and(|at| at.elapsed() > AFTER_DROP);
+        self.connections.borrow().values().filter(is_overdue).for_each(Connection::hang_up);
+    }
+
+    /// The large buffers of idle connections may take a 32nd of the memory. Those that have been
+    /// served get as much again, so that callers without a credential can't displace them.
+    ///
+    /// Returns whether as many again have been hung up on, and are yet to free their buffers.
+    fn bound_buffers(&self) -> bool {
+        let most = (self.capacity.memory_limit() / 32 / LARGE_BUFFER_BYTES).div_ceil(self.workers);
+        let large = self.with_large_buffers.borrow();
+        if large.len() <= most {
+            return false;
+        }
+        let connections = self.connections.borrow();
+        let open = large.iter().filter_map(|id| Some((connections.get(id)?, *id)));
+        let closing = large.len() - open.clone().count();
+        let mut idle = Vec::from_iter(open.filter_map(|(it, id)| Some((it.idleness()?, id))));
+        drop(connections);
+        idle.sort_unstable();
+        for alike in idle.chunk_by(|a, b| a.0.has_been_served == b.0.has_been_served) {
+            for (_, id) in &alike[..alike.len().saturating_sub(most)] {
+                self.remove(*id).iter().for_each(Connection::hang_up);
+            }
+        }
+        closing > most
     }
 
     fn thin_out(self: &Rc<Self>) {
@@ -92,8 +132,18 @@ impl Crowd {
     }
 }
 
+impl Member {
+    /// Returns whether the connection may keep that buffer while it is idle. It may not in a burst
+    /// of long heads that comes faster than older connections close.
+    pub fn admit_large_buffer(&self) -> bool {
+        self.0.with_large_buffers.borrow_mut().insert(self.1);
+        !self.0.bound_buffers()
+    }
+}
+
 impl Drop for Member {
     fn drop(&mut self) {
         self.0.remove(self.1);
+        self.0.with_large_buffers.borrow_mut().remove(&self.1);
     }
 }

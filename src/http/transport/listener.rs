@@ -63,7 +63,7 @@ pub fn bind<R: HttpServiceFactory + 'static>(
                 let (routes, address) = (routes.clone(), listener.local_addr()?);
                 let (stopping, capacity, open) = (stopping.clone(), capacity.clone(), open.clone());
                 let service = move || {
-                    let crowd = Crowd::start(capacity.clone(), open.clone());
+                    let crowd = Crowd::start(capacity.clone(), open.clone(), workers);
                     service(routes(), address, stopping.clone(), crowd)
                 };
                 server = server.listen("graphfeed", listener, service)?;
@@ -124,7 +124,7 @@ fn service<R: HttpServiceFactory + 'static>(
         async move {
             // The connection is dropped after its place in the crowd. Its id is its address, so no
             // new connection can get that id while the place exists.
-            connection.clone().serve(actix).await;
+            connection.clone().serve(actix, || member.admit_large_buffer()).await;
             drop(member);
             Ok(())
         }

@@ -17,7 +17,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::epochs::Epochs;
 use super::published::{EntryVersion, Published};
-use super::{Definition, GraphAt, Services};
+use super::{Definition, GraphAt, Services, Source};
 use crate::namespaces::journal::{Journal, State, Summary};
 use crate::offload::uncancelled;
 use crate::problem::{Problem, Result};
@@ -132,6 +132,17 @@ impl Namespace {
         });
     }
 
+    /// Frees what the journal has on disk beyond its quota, as far as that is waste. The caller must
+    /// not hold the turn.
+    pub async fn shrink_to_quota(self: &Arc<Self>) {
+        let Some(limit) = self.journal.disk_limit() else { return };
+        let Ok(head) = self.published().summary().cloned() else { return };
+        if let Err(error) = Box::pin(self.journal.shrink_to(limit, &head, self.state())).await {
+            tracing::warn!(log = self.journal.id.0, %error, "a log could not be compacted");
+        }
+        self.compact_if_due(&head);
+    }
+
     /// Afterwards, the namespace reflects all that any node had committed when this was called.
     pub async fn refresh(&self) -> Result<()> {
         let work = async { self.follow(self.journal.shared_head().await?).await };
@@ -145,7 +156,7 @@ impl Namespace {
             && self.is_behind(&head)
         {
             let _turn = self.journal.turn().await;
-            self.catch_up(&self.store, &head).await?;
+            self.catch_up(&self.store, &head, false).await?;
         }
         Ok(())
     }
@@ -180,7 +191,7 @@ impl Namespace {
             // The snapshot is looked up first, so that it isn't newer than the head.
             let snapshot = self.journal.latest_snapshot().await?;
             let head = self.check_entry(&self.store, self.journal.shared_head().await?).await?;
-            OptionFuture::from(head.as_ref().map(|head| self.catch_up(&self.store, head)))
+            OptionFuture::from(head.as_ref().map(|head| self.catch_up(&self.store, head, false)))
                 .await
                 .transpose()?;
             // A compaction may remove what is being read. Then there is a newer snapshot to try.
@@ -204,7 +215,7 @@ impl Namespace {
         let Some(head) = self.check_entry(lease.store(), lease.shared_head.clone()).await? else {
             return self.follow_entry(lease.store()).await;
         };
-        self.catch_up(lease.store(), &head).await?;
+        self.catch_up(lease.store(), &head, true).await?;
         if self.published().summary()?.head == head.point {
             return Ok(());
         }
@@ -242,15 +253,19 @@ impl Namespace {
     }
 
     /// The caller holds the turn.
-    async fn catch_up(&self, store: &Store, head: &Head) -> Result<()> {
+    async fn catch_up(&self, store: &Store, head: &Head, is_for_write: bool) -> Result<()> {
         while self.is_behind(head) {
             let (known, feed) = {
                 let published = self.published();
                 let graph = published.state()?.map(|state| state.graph);
                 // A namespace that had no records when it was opened has an empty graph. Replaying
-                // onto that would load a graph that nobody on this node has asked for.
-                let graph = graph.filter(|graph| graph.bytes() > 0);
-                ((published.summary()?.clone(), graph), published.started_feed())
+                // onto that would load a graph that nobody on this node has asked for. An
+                // external one stays empty, and its feed needs the records anyway.
+                let feed = published.started_feed();
+                let is_external = published.entry().definition.source == Source::External;
+                let keeps_empty = is_for_write || (is_external && feed.is_some());
+                let graph = graph.filter(|graph| graph.bytes() > 0 || keeps_empty);
+                ((published.summary()?.clone(), graph), feed)
             };
             OptionFuture::from(feed.as_ref().map(GraphFeed::room)).await;
             let followed = self.journal.follow(store, known, head, feed.is_some()).await?;

@@ -254,6 +254,11 @@ impl Published {
 
     /// Frees the graph, and returns its size. The caller has the journal's turn to unload.
     pub(super) fn unload_graph(&mut self) -> usize {
+        if self.journal.tenant().has_readers() {
+            // They would keep it in memory anyway, and as an old version.
+            self.graph_used = Instant::now();
+            return 0;
+        }
         let bytes = self.graph.as_ref().filter(|_| !self.is_watched()).map_or(0, Graph::bytes);
         if bytes > 0 {
             self.set_graph(None);
@@ -318,6 +323,9 @@ impl Published {
             (self.summary, self.news) = (Err(closing), None);
             self.set_graph(None);
             self.journal.tenant().note_events(0);
+            if closing == Closing::DROPPED {
+                self.journal.tenant().note_drop();
+            }
         }
         self.feed.take().into_iter().for_each(|feed| feed.close(closing));
     }

@@ -8,6 +8,9 @@ use crate::graph::{Mutation, Step};
 use crate::json::Value;
 use crate::namespaces::catalog::Definition;
 
+/// The size of an event without its label and key.
+const USUAL_EVENT_BYTES: usize = 350;
+
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Details<'a> {
@@ -20,6 +23,15 @@ struct Details<'a> {
     key: Option<&'a Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
+}
+
+/// About the size of the events that [`add`] makes.
+pub fn estimate_bytes(steps: &[Step]) -> usize {
+    let bytes = |change: Change| {
+        let texts = change.facts().map_or([None; 2], |facts| [facts.label, facts.key]);
+        USUAL_EVENT_BYTES + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+    };
+    steps.iter().filter_map(Step::event).map(bytes).sum()
 }
 
 pub fn add(

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::graph::{Mutation, Step, Transaction};
-use crate::json::{Items, Key, Label, Object};
+use crate::json::{Input, Items, Key, Label, Object};
 use crate::namespaces::journal::{Summary, digest_of_events};
 use crate::problem::Result;
 
@@ -99,6 +99,12 @@ pub struct Publication(Vec<Change>);
 impl From<Items<Checked>> for Publication {
     fn from(Items(events): Items<Checked>) -> Self {
         Self(events.into_iter().map(|event| event.0).collect())
+    }
+}
+
+impl Input for Publication {
+    fn overhead(&self) -> usize {
+        size_of_val(&self.0[..])
     }
 }
 

@@ -3,6 +3,7 @@
 mod analytics;
 mod auditing;
 mod bare_seqs;
+mod costs;
 pub mod external;
 mod group;
 mod queue;

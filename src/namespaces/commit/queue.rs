@@ -67,7 +67,7 @@ impl Drop for Place<'_> {
 
 impl Draining {
     /// All that is queued. If there is nothing, the duty ends.
-    pub fn next_group(&mut self) -> Option<Vec<Box<dyn Pending>>> {
+    pub fn take_queued(&mut self) -> Option<Vec<Box<dyn Pending>>> {
         if let Entry::Occupied(mut queue) = self.queues.as_ref()?.0.entry(key(&self.namespace)) {
             let writes =
                 Vec::from_iter(std::mem::take(queue.get_mut().get_mut()).into_iter().flatten());

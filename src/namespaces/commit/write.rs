@@ -31,6 +31,9 @@ pub struct Written<T> {
 pub trait Pending: Send {
     fn terms(&self) -> &Terms;
 
+    /// That of the request, if it comes from one.
+    fn ticket(&self) -> Option<&Ticket>;
+
     /// Whether nobody waits for its answer any more.
     fn is_abandoned(&self) -> bool;
 
@@ -53,7 +56,7 @@ struct Write<F, T> {
     result: Option<Result<T>>,
     answer: Option<oneshot::Sender<Result<Written<T>>>>,
     /// Keeps the request's memory charged, even if its client leaves during the commit.
-    _ticket: Option<Arc<Ticket>>,
+    ticket: Option<Arc<Ticket>>,
 }
 
 /// A write to queue, and where its answer will come.
@@ -62,8 +65,8 @@ pub fn pending<T: Send + 'static>(
     work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
 ) -> (Box<dyn Pending>, oneshot::Receiver<Result<Written<T>>>) {
     let (answer, answered) = oneshot::channel();
-    let (work, answer, _ticket) = (Some(work), Some(answer), Ticket::current());
-    (Box::new(Write { terms, work, result: None, answer, _ticket }), answered)
+    let (work, answer, ticket) = (Some(work), Some(answer), Ticket::current());
+    (Box::new(Write { terms, work, result: None, answer, ticket }), answered)
 }
 
 impl<F, T> Pending for Write<F, T>
@@ -73,6 +76,10 @@ where
 {
     fn terms(&self) -> &Terms {
         &self.terms
+    }
+
+    fn ticket(&self) -> Option<&Ticket> {
+        self.ticket.as_deref()
     }
 
     fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool {

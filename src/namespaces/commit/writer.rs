@@ -16,10 +16,10 @@ use crate::freeing::drop_elsewhere;
 use crate::graph::{Budget, Transaction};
 use crate::metrics::Metrics;
 use crate::namespaces::catalog::Namespace;
-use crate::namespaces::journal::{SlowWrite, State, Summary, encode_summary};
+use crate::namespaces::journal::{Packing, SlowWrite, State, Summary, encode_summary};
 use crate::offload::offload;
 use crate::problem::{Problem, Result};
-use crate::storage::Lease;
+use crate::storage::{self, Lease};
 
 /// A server has one, for all its namespaces.
 pub struct Writer {
@@ -54,26 +54,32 @@ impl Writer {
     }
 
     async fn drain(self: Arc<Self>, mut draining: Draining) {
-        while let Some(mut writes) = draining.next_group() {
+        let mut writes = Vec::new();
+        loop {
+            draining.namespace.shrink_to_quota().await;
+            if writes.is_empty() {
+                let Some(queued) = draining.take_queued() else { return };
+                writes = queued;
+            }
             let started = Instant::now();
             match self.commit(&draining.namespace, &mut writes).await {
                 Ok((cursor, heads)) => {
-                    self.metrics.observe_commits(writes.len(), started.elapsed());
-                    for (write, seq) in writes.iter_mut().zip(heads) {
+                    self.metrics.observe_commits(heads.len(), started.elapsed());
+                    for (mut write, seq) in writes.drain(..heads.len()).zip(heads) {
                         write.answer(Ok(Cursor { seq, ..cursor }));
                     }
                 }
                 Err(problem) => {
-                    writes.iter_mut().for_each(|write| write.answer(Err(problem.clone())));
+                    writes.drain(..).for_each(|mut write| write.answer(Err(problem.clone())));
                 }
             }
-            drop(writes);
             // Writers on other workers could otherwise keep this task going for good.
             tokio::task::consume_budget().await;
         }
     }
 
-    /// Stores and publishes one group. Returns the new head, and the head after each write.
+    /// Stores and publishes a group of the first writes. Returns the new head, and the head after
+    /// each of those writes.
     async fn commit(
         &self,
         namespace: &Arc<Namespace>,
@@ -84,11 +90,17 @@ impl Writer {
         namespace.journal.keep_up_with(&head).await;
         let _turn = namespace.journal.turn().await;
         let (mut lease, draft, room) = self.draft(namespace, writes).await?;
-        let Draft { start, state, events, records, audit, resyncs, heads, empties_graph } = draft;
+        let Draft { mut state, events, mut packing, audit, resyncs, heads, empties_graph, memory } =
+            draft;
         if empties_graph {
             lease.frees_space();
         }
         let stored = async {
+            if !packing.is_last() {
+                packing = Box::pin(stage_all_but_last(&lease, packing)).await?;
+            }
+            let Packing { start, records, end, .. } = packing;
+            state.summary.head.position = end.position;
             let mut statements = Vec::new();
             let staged = audit.stage(lease.store(), namespace.journal.id, &mut statements).await?;
             let summary = encode_summary(&state.summary);
@@ -101,7 +113,7 @@ impl Writer {
                 return Err(error.into());
             }
         };
-        drop(room);
+        drop((room, memory));
         let head = state.summary.clone();
         let cursor = namespace.published().publish(state, events);
         resyncs.into_iter().for_each(|reason| self.metrics.count_resync(reason));
@@ -119,7 +131,7 @@ impl Writer {
         writes: &mut Vec<Box<dyn Pending>>,
     ) -> Result<(Lease, Draft, Option<SemaphorePermit<'a>>)> {
         let journal = &namespace.journal;
-        let disk_use = journal.limited_disk_use().await?;
+        let disk_for_graph = journal.disk_for_graph().await?;
         let is_audited = namespace.definition().settings.audit_lane.is_some();
         let mut room = match journal.room_for(SlowWrite::Audited).filter(|_| is_audited) {
             Some(wait) => Some(Box::pin(wait).await?),
@@ -129,7 +141,8 @@ impl Writer {
         loop {
             let (lease, state) = self.lease(namespace).await?;
             let (definition, audit) = (namespace.definition(), self.audit.clone());
-            let basis = Basis { state, definition, journal: journal.clone(), audit, disk_use };
+            let basis =
+                Basis { state, definition, journal: journal.clone(), audit, disk_for_graph };
             if let Some(draft) = group::run(&basis, writes, Budget::BRIEF) {
                 return Ok((lease, draft, room));
             }
@@ -160,12 +173,25 @@ impl Writer {
     }
 }
 
+/// Returns the packing at its last batch.
+async fn stage_all_but_last(lease: &Lease, mut packing: Packing) -> storage::Result<Packing> {
+    while !packing.is_last() {
+        if let Err(error) = lease.stage(packing.start, mem::take(&mut packing.records)).await {
+            drop_elsewhere(packing);
+            return Err(error);
+        }
+        packing = offload(move || packing.next()).await;
+    }
+    Ok(packing)
+}
+
 async fn draft_elsewhere(basis: Basis, writes: &mut Vec<Box<dyn Pending>>) -> Draft {
     let mut moved = mem::take(writes);
     let (draft, moved) = offload(move || {
         let draft = group::run(&basis, &mut moved, Budget::UNLIMITED);
-        moved.iter_mut().for_each(|write| write.release_input());
-        (draft.expect("the budget has no limit"), moved)
+        let draft = draft.expect("the budget has no limit");
+        moved[..draft.heads.len()].iter_mut().for_each(|write| write.release_input());
+        (draft, moved)
     })
     .await;
     *writes = moved;

@@ -87,11 +87,9 @@ impl Checkpoints<'_> {
         }
     }
 
-    async fn check_room(&self, State { summary, graph }: &State) -> Result<()> {
-        let quota = self.0.tenant().quota();
-        let used = self.0.limited_disk_use().await?.map(|disk| disk.bytes_at(summary));
-        if used.zip(quota.disk_bytes).is_some_and(|(used, limit)| used + graph.weight() > limit) {
-            return Err(quota.disk_exceeded());
+    async fn check_room(&self, State { graph, .. }: &State) -> Result<()> {
+        if self.0.disk_for_graph().await?.is_some_and(|room| 2 * graph.weight() > room) {
+            return Err(self.0.tenant().quota().disk_exceeded());
         }
         self.0.store.check_room(Growth::Checkpoint, graph.weight())
     }

@@ -98,7 +98,7 @@ fn read_part(part: stored::Part<'_>, joiner: &mut Joiner) -> Result<LoggedTransa
         steps.extend(joiner.read(mutation)?.map(|it| Step { is_announced, ..Step::silent(it) }));
     }
     let (after, end, time) = (Seq(part.after), Seq(part.end), Timestamp(part.time));
-    Ok(LoggedTransaction { after, end, time, steps })
+    Ok(LoggedTransaction { after, end, time, replacement: None, steps })
 }
 
 impl<'a> From<&'a Step> for stored::Step<'a> {

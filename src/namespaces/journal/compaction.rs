@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use graphfeed_actors::Seq;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -32,6 +33,8 @@ pub struct Compaction {
     history: Arc<History>,
     /// The journal's turn.
     turn: Arc<tokio::sync::Mutex<()>>,
+    /// Held for a round, since a quota can call for one beside those of the task.
+    working: tokio::sync::Mutex<()>,
     progress: Mutex<Progress>,
     has_more_to_do: Notify,
     round_ended: Notify,
@@ -43,6 +46,8 @@ struct Progress {
     snapshot: Summary,
     /// The snapshots whose records are yet to be pruned, oldest first, and when they were made.
     unpruned: VecDeque<(Instant, Summary)>,
+    /// This node has deleted the history up to here.
+    history_floor: Seq,
     is_running: bool,
     /// While a round of snapshot and pruning is under way, what had been logged when it began.
     round_began_at: Option<usize>,
@@ -58,8 +63,8 @@ impl Compaction {
         history: Arc<History>,
         turn: Arc<tokio::sync::Mutex<()>>,
     ) -> Self {
-        let (progress, has_more_to_do, round_ended) = Default::default();
-        Self { kind, store, log, history, turn, progress, has_more_to_do, round_ended }
+        let (working, progress, has_more_to_do, round_ended) = Default::default();
+        Self { kind, store, log, history, turn, working, progress, has_more_to_do, round_ended }
     }
 
     /// Takes note of a stored snapshot, and returns its summary.
@@ -83,6 +88,25 @@ impl Compaction {
 
     pub fn rounds(&self) -> usize {
         self.progress.lock().rounds
+    }
+
+    /// About how much less disk a new snapshot would take than the last one and the log after it.
+    pub fn waste(&self, head: &Summary) -> usize {
+        self.progress.lock().waste(head)
+    }
+
+    /// Deletes the history that a setting has made needless since the last snapshot.
+    pub async fn prune_unwanted_history(&self) -> Result<()> {
+        let (snapshot, pruned) = {
+            let progress = self.progress.lock();
+            (progress.snapshot.head.seq, progress.history_floor)
+        };
+        let floor = self.history.needless_through(snapshot);
+        if floor > pruned {
+            self.prune_history(floor).await?;
+            self.progress.lock().rounds += 1;
+        }
+        Ok(())
     }
 
     pub fn has_work(&self, head: &Summary) -> bool {
@@ -121,11 +145,11 @@ impl Compaction {
             let state = latest();
             let logged = state.as_ref().map_or(0, |state| state.summary.logged);
             self.progress.lock().round_began_at = state.as_ref().map(|_| logged);
-            let outcome = self.round(state, logged).await;
+            let outcome = self.round(state, usual_waste).await;
             let head = latest().map(|state| state.summary);
             let pause = {
                 let mut progress = self.progress.lock();
-                (progress.round_began_at, progress.rounds) = (None, progress.rounds + 1);
+                progress.round_began_at = None;
                 self.round_ended.notify_waiters();
                 match (&head, progress.unpruned.front()) {
                     (Some(head), _) if progress.needs_snapshot(head) => Duration::ZERO,
@@ -142,8 +166,25 @@ impl Compaction {
         }
     }
 
-    async fn round(&self, state: Option<State>, logged: usize) -> Result<()> {
-        let is_due = |state: &State| self.progress.lock().needs_snapshot(&state.summary);
+    /// Makes a snapshot if there is more waste than `most_waste` allows, and prunes what is ripe.
+    pub async fn round(
+        &self,
+        state: Option<State>,
+        most_waste: impl Fn(&Summary) -> usize,
+    ) -> Result<()> {
+        let _working = self.working.lock().await;
+        let is_due = |state: &State| self.waste(&state.summary) > most_waste(&state.summary);
+        let outcome = self.snapshot_and_prune(state, is_due).await;
+        self.progress.lock().rounds += 1;
+        outcome
+    }
+
+    async fn snapshot_and_prune(
+        &self,
+        state: Option<State>,
+        is_due: impl Fn(&State) -> bool + Copy,
+    ) -> Result<()> {
+        let logged = state.as_ref().map_or(0, |state| state.summary.logged);
         if self.kind == Kind::Shared && state.as_ref().is_some_and(is_due) {
             // Another node may have made one already.
             self.note_snapshot(self.store.latest_snapshot(self.log).await?.as_ref())?;
@@ -186,6 +227,14 @@ impl Compaction {
     async fn prune(&self, snapshot: &Summary) -> Result<()> {
         let (store, floor) =
             (self.store.freeing_space(), self.history.needless_through(snapshot.head.seq));
+        self.prune_history(floor).await?;
+        store.prune(self.log, Point { seq: floor, ..snapshot.head }).await?;
+        store.prune_eventless(self.log, snapshot.head).await?;
+        self.history.take_over_records(&store, snapshot.head, floor).await
+    }
+
+    async fn prune_history(&self, floor: Seq) -> Result<()> {
+        let store = self.store.freeing_space();
         self.history.note_pruned(floor);
         // In a cluster, raising the floor takes the log's row lock. Taking the turn first means
         // that only one of this node's connections waits for that lock.
@@ -193,18 +242,28 @@ impl Compaction {
         store.raise_floor(self.log, floor).await?;
         drop(turn);
         store.prune_history(self.log, floor).await?;
-        store.prune(self.log, Point { seq: floor, ..snapshot.head }).await?;
-        store.prune_eventless(self.log, snapshot.head).await?;
-        self.history.take_over_records(&store, snapshot.head, floor).await
+        let pruned = &mut self.progress.lock().history_floor;
+        *pruned = floor.max(*pruned);
+        Ok(())
     }
 }
 
 impl Progress {
-    /// Waiting until recovery costs twice the graph keeps the cost of snapshots below that of
-    /// the writes that cause them. A graph that only grows never needs one.
     fn needs_snapshot(&self, head: &Summary) -> bool {
-        let tail = head.logged.saturating_sub(self.snapshot.logged);
-        head.head > self.snapshot.head
-            && self.snapshot.graph_weight + tail > 2 * head.graph_weight + SLACK
+        self.waste(head) > usual_waste(head)
     }
+
+    fn waste(&self, head: &Summary) -> usize {
+        if head.head <= self.snapshot.head {
+            return 0;
+        }
+        let tail = head.logged.saturating_sub(self.snapshot.logged);
+        (self.snapshot.graph_weight + tail).saturating_sub(head.graph_weight)
+    }
+}
+
+/// Waiting until recovery costs twice the graph keeps the cost of snapshots below that of the
+/// writes that cause them. A graph that only grows never needs one.
+fn usual_waste(head: &Summary) -> usize {
+    head.graph_weight + SLACK
 }

@@ -1,41 +1,21 @@
-//! How much disk a journal takes, for its quota.
+//! How much disk a journal's history and checkpoints take, for its quota.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Summary;
 use super::compaction::Compaction;
 use crate::storage::{LogId, Result, Store};
 
 /// How long a measurement is reused. Another node's checkpoint may go unnoticed for this long.
 const FRESH: Duration = Duration::from_secs(1);
 
-/// One measurement. It stays right as the log grows.
-#[derive(Clone, Copy, Default)]
-pub struct DiskUse {
-    /// The size of the history, the checkpoints and the snapshot.
-    bytes_beside_log: usize,
-    logged_at_snapshot: usize,
-}
-
 /// The last measurement, when it was made, and how many rounds of compaction there had been.
 #[derive(Default)]
-pub struct DiskMeter(Mutex<Option<(DiskUse, Instant, usize)>>);
-
-impl DiskUse {
-    pub fn bytes_at(&self, head: &Summary) -> usize {
-        self.bytes_beside_log + head.logged.saturating_sub(self.logged_at_snapshot)
-    }
-}
+pub struct DiskMeter(Mutex<Option<(usize, Instant, usize)>>);
 
 impl DiskMeter {
-    pub async fn read(
-        &self,
-        store: &Store,
-        log: LogId,
-        compaction: &Compaction,
-    ) -> Result<DiskUse> {
+    pub async fn read(&self, store: &Store, log: LogId, compaction: &Compaction) -> Result<usize> {
         let (rounds, last) = (compaction.rounds(), *self.0.lock());
         if let Some((measured, time, rounds_then)) = last
             && rounds_then == rounds
@@ -43,9 +23,9 @@ impl DiskMeter {
         {
             return Ok(measured);
         }
-        let snapshot = compaction.note_snapshot(store.latest_snapshot(log).await?.as_ref())?;
-        let bytes_beside_log = store.bytes_beside_log(log).await?;
-        let measured = DiskUse { bytes_beside_log, logged_at_snapshot: snapshot.logged };
+        // The rest of the disk use is counted from the snapshot, which may be another node's.
+        compaction.note_snapshot(store.latest_snapshot(log).await?.as_ref())?;
+        let measured = store.bytes_beside_graph(log).await?;
         *self.0.lock() = Some((measured, Instant::now(), rounds));
         Ok(measured)
     }

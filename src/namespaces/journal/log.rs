@@ -11,13 +11,11 @@ use super::disk_use::DiskMeter;
 use super::history::{EpochHistory, History};
 use super::kind::Kind;
 use super::lock_room::LockRoom;
-use super::{
-    DiskUse, Events, LoggedTransaction, SlowWrite, State, Summary, codec, packing, recovery,
-};
+use super::{Events, LoggedTransaction, Packing, SlowWrite, State, Summary, codec, recovery};
 use crate::graph::Graph;
 use crate::problem::Problem;
 use crate::storage::images::Image;
-use crate::storage::logs::{Head, Point, Record, SharedHead};
+use crate::storage::logs::{Head, Point, SharedHead};
 use crate::storage::{Lease, LogId, Result, StorageError, Store};
 use crate::tenants::{Arrival, Reservation, Tenant, Ticket};
 
@@ -105,8 +103,8 @@ impl Journal {
     }
 
     /// The records that store these transactions after `head`.
-    pub fn pack(&self, head: Point, transactions: &[LoggedTransaction]) -> Vec<Record> {
-        if self.kind == Kind::Volatile { Vec::new() } else { packing::pack(head, transactions) }
+    pub fn pack(&self, head: Point, transactions: Vec<LoggedTransaction>) -> Packing {
+        Packing::new(head, if self.kind == Kind::Volatile { Vec::new() } else { transactions })
     }
 
     pub async fn shared_head(&self) -> Result<SharedHead> {
@@ -195,17 +193,39 @@ impl Journal {
 
     /// Waits if writers are too far ahead of compaction. The caller must not hold the turn.
     pub async fn keep_up_with(&self, head: &Summary) {
-        let quota = self.tenant().quota().disk_bytes;
-        let lead = quota.map_or(WRITERS_LEAD, |quota| WRITERS_LEAD.min(quota / 8));
+        let lead = self.disk_limit().map_or(WRITERS_LEAD, |quota| WRITERS_LEAD.min(quota / 8));
         self.compaction.keep_up_with(head, lead).await;
     }
 
     /// `None` if no quota limits it.
-    pub async fn limited_disk_use(&self) -> Result<Option<DiskUse>> {
-        if self.kind == Kind::Volatile || self.tenant().quota().disk_bytes.is_none() {
-            return Ok(None);
+    pub fn disk_limit(&self) -> Option<usize> {
+        self.tenant().quota().disk_bytes.filter(|_| self.kind != Kind::Volatile)
+    }
+
+    /// What the history and the checkpoints leave of the quota, if there is one. Old values in the
+    /// log don't count against a write, since [`Journal::shrink_to`] removes them.
+    pub async fn disk_for_graph(&self) -> Result<Option<usize>> {
+        let Some(limit) = self.disk_limit() else { return Ok(None) };
+        let taken = Box::pin(self.disk_meter.read(&self.store, self.id, &self.compaction)).await?;
+        Ok(Some(limit.saturating_sub(taken)))
+    }
+
+    /// Removes history that is no longer wanted, and compacts early if the journal takes more than
+    /// `limit`. The caller must not hold the turn.
+    pub async fn shrink_to(
+        &self,
+        limit: usize,
+        head: &Summary,
+        latest: impl Future<Output = Result<State, Problem>>,
+    ) -> Result<(), Problem> {
+        let Some(room) = self.disk_for_graph().await? else { return Ok(()) };
+        self.compaction.prune_unwanted_history().await?;
+        // The minimum keeps a graph that fills its quota from getting a snapshot for each write.
+        let most_waste = room.saturating_sub(head.graph_weight).max(limit / 64);
+        if self.compaction.waste(head) > most_waste {
+            self.compaction.round(Some(latest.await?), |_| most_waste).await?;
         }
-        Box::pin(self.disk_meter.read(&self.store, self.id, &self.compaction)).await.map(Some)
+        Ok(())
     }
 
     /// The stored events that the feed may replay, or `None` if the journal is volatile. `start` is

@@ -24,9 +24,9 @@ pub mod stored;
 
 pub use checkpoints::{Checkpoint, Checkpoints};
 pub use codec::{digest_of_events, encode_summary};
-pub use disk_use::DiskUse;
 pub use journals::Journals;
 pub use lock_room::SlowWrite;
 pub use log::{Followed, Journal};
+pub use packing::Packing;
 pub use recovery::summarize_old_logs;
 pub use state::{Events, LoggedTransaction, State, Summary};

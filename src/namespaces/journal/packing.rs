@@ -1,17 +1,82 @@
 //! Cuts transactions into records.
 
+use std::iter::Peekable;
 use std::ops::Range;
 
 use graphfeed_actors::graph::Change;
 
 use super::fragments::{Oversized, RECORD_WEIGHT};
 use super::{LoggedTransaction, stored};
-use crate::graph::Step;
+use crate::graph::{Mutation, Step};
 use crate::storage::encode;
 use crate::storage::logs::{Point, Record};
 
-/// Packs whole transactions into records that follow `head`.
-pub fn pack(head: Point, transactions: &[LoggedTransaction]) -> Vec<Record> {
+/// About this much of a commit is in memory as records at one time.
+const BATCH_WEIGHT: usize = 16 * RECORD_WEIGHT;
+
+/// The records of a commit, which are made a batch at a time as they are stored.
+pub struct Packing {
+    /// The records of the present batch, and the point that they follow.
+    pub records: Vec<Record>,
+    pub start: Point,
+    /// The point after the present batch.
+    pub end: Point,
+    /// It is absent if the present batch is the last.
+    rest: Option<Peekable<Box<dyn Iterator<Item = Piece> + Send>>>,
+}
+
+/// Some steps of a transaction, and their weight.
+type Piece = (LoggedTransaction, usize);
+
+impl Packing {
+    pub(super) fn new(head: Point, transactions: Vec<LoggedTransaction>) -> Self {
+        let pieces: Box<dyn Iterator<Item = _> + Send> =
+            Box::new(transactions.into_iter().flat_map(cut));
+        Self { records: Vec::new(), start: head, end: head, rest: Some(pieces.peekable()) }.next()
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.rest.is_none()
+    }
+
+    /// Goes on to the next batch.
+    pub fn next(self) -> Self {
+        let (mut rest, mut batch, mut weight) = (self.rest, Vec::new(), 0);
+        while weight < BATCH_WEIGHT
+            && let Some((piece, own_weight)) = rest.as_mut().and_then(Iterator::next)
+        {
+            batch.push(piece);
+            weight += own_weight;
+        }
+        rest.take_if(|rest| rest.peek().is_none());
+        let records = pack(self.end, &batch);
+        let end = records.last().map_or(self.end, |last| last.point);
+        Self { records, start: self.end, end, rest }
+    }
+}
+
+fn cut(transaction: LoggedTransaction) -> impl Iterator<Item = Piece> {
+    let LoggedTransaction { mut after, end, time, replacement, steps } = transaction;
+    // Boxed, since an iterator over a graph is large and few transactions have one.
+    let replacing = replacement
+        .map(|graph| Box::new([Mutation::Clear].into_iter().chain(graph.into_mutations())));
+    let mut all = replacing.into_iter().flatten().map(Step::silent).chain(steps);
+    std::iter::from_fn(move || {
+        let (mut steps, mut weight) = (Vec::new(), 0);
+        while weight < RECORD_WEIGHT
+            && let Some(step) = all.next()
+        {
+            weight += step.mutation.weight();
+            steps.push(step);
+        }
+        let piece = LoggedTransaction { after, end, time, replacement: None, steps };
+        after = after.plus(piece.steps.iter().filter(|step| step.is_announced).count());
+        (!piece.steps.is_empty()).then_some((piece, weight))
+    })
+}
+
+/// Packs steps into records that follow `head`.
+fn pack(head: Point, transactions: &[LoggedTransaction]) -> Vec<Record> {
     let mut packer = Packer { point: head, ..Packer::default() };
     for transaction in transactions {
         if transaction.after > packer.point.seq.plus(packer.events) {

@@ -50,6 +50,8 @@ pub struct LoggedTransaction {
     /// The seq of the last event of the whole transaction.
     pub end: Seq,
     pub time: Timestamp,
+    /// See `Transaction::replacement`. It is stored, and read back, as steps.
+    pub replacement: Option<Graph>,
     pub steps: Vec<Step>,
 }
 
@@ -76,6 +78,10 @@ impl State {
     pub fn note(&mut self, transaction: &LoggedTransaction, mut events: Option<&mut Events>) {
         self.measure_graph();
         let summary = &mut self.summary;
+        if let Some(graph) = &transaction.replacement {
+            summary.logged +=
+                Mutation::Clear.weight() + graph.weight() + Mutation::SkipIdsTo(0).weight();
+        }
         for step in &transaction.steps {
             summary.logged += step.mutation.weight();
             match step.mutation {

@@ -2,6 +2,7 @@
 
 mod directory;
 mod reserve;
+mod wal;
 mod writer;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use reserve::{DiskSize, Reserve};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::Semaphore;
+use wal::Wal;
 use writer::Writer;
 
 use super::database::{Cell, Dialect, Space};
@@ -25,6 +27,7 @@ const READERS: usize = 8;
 
 pub struct Sqlite {
     writer: Writer,
+    wal: Arc<Wal>,
     readers: Arc<Readers>,
     turns_to_read: Arc<Semaphore>,
     /// Keeps a second server out of the directory.
@@ -65,13 +68,29 @@ impl Sqlite {
         lock: Option<File>,
         reserve: Reserve,
     ) -> Result<Self> {
+        let wal = Arc::new(Wal::of(&writer));
         Ok(Self {
-            writer: Writer::start(writer, reserve)?,
+            writer: Writer::start(writer, reserve, wal.clone())?,
+            wal,
             readers: Arc::new(readers),
             turns_to_read: Arc::new(Semaphore::new(READERS)),
             lock: Mutex::new(lock),
             memory_limit: None,
         })
+    }
+
+    /// Waits for the reads under way, and holds up new ones until it is done.
+    async fn reset_wal(&self) {
+        let all_turns = self.turns_to_read.clone().acquire_many_owned(READERS as u32).await;
+        // Another read may have done it meanwhile.
+        if all_turns.is_ok() && self.wal.is_reset_due() {
+            let wal = self.wal.clone();
+            outcome(tokio::task::spawn_blocking(move || {
+                let _all_turns = all_turns;
+                wal.reset();
+            }))
+            .await;
+        }
     }
 }
 
@@ -95,6 +114,9 @@ impl Database for Sqlite {
     }
 
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>> {
+        if self.wal.is_reset_due() {
+            self.reset_wal().await;
+        }
         let turn =
             self.turns_to_read.clone().acquire_owned().await.map_err(|_| StorageError::closed())?;
         let readers = self.readers.clone();

@@ -10,6 +10,7 @@ use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::reserve::Reserve;
+use super::wal::{self, Wal};
 use crate::storage::database::Purpose;
 use crate::storage::{Result, Statement, StorageError};
 use crate::threads::outcome;
@@ -33,12 +34,16 @@ struct Job {
 }
 
 impl Writer {
-    pub fn start(connection: Arc<Mutex<Connection>>, reserve: Reserve) -> Result<Self> {
+    pub fn start(
+        connection: Arc<Mutex<Connection>>,
+        reserve: Reserve,
+        wal: Arc<Wal>,
+    ) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
         let bytes_in_memory = Arc::<AtomicU64>::default();
         let size = bytes_in_memory.clone();
-        let thread = thread.spawn(move || run(&connection, reserve, &queue, &size))?;
+        let thread = thread.spawn(move || run(&connection, reserve, &wal, &queue, &size))?;
         Ok(Self { thread: Mutex::new(Some((jobs, thread))), bytes_in_memory })
     }
 
@@ -65,6 +70,7 @@ impl Writer {
 fn run(
     connection: &Mutex<Connection>,
     mut reserve: Reserve,
+    wal: &Wal,
     queue: &mpsc::Receiver<Job>,
     bytes_in_memory: &AtomicU64,
 ) {
@@ -93,6 +99,7 @@ fn run(
         for (job, outcome) in group.into_iter().zip(outcomes) {
             let _ = job.done.send(outcome);
         }
+        wal.measure();
     }
 }
 
@@ -102,8 +109,7 @@ fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Opti
     if let Ok(job) = queue.recv_timeout(IDLE) {
         return Some(job);
     }
-    // If this fails, the commits are safe in the write-ahead log.
-    let _ = connection.lock().pragma(None, "wal_checkpoint", "PASSIVE", |_| Ok(()));
+    wal::fold(&connection.lock());
     queue.recv().ok()
 }
 

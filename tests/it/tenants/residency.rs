@@ -70,6 +70,18 @@ fn an_external_hosts_counter_and_the_last_trim_outlast_the_memory() {
 }
 
 #[test]
+fn a_graph_stays_while_it_is_being_read() {
+    let server = Server::with(&format!("{SMALL_SERVER}IdleSeconds = 2"));
+    fill(&server, 20);
+    let reader = stall_read(&server, "/bulk/export");
+    server.create_ns("later", json!({})).vertex("v");
+    wait_until("the later one has left", || metric(&server, "resident_namespaces") <= 1);
+    server.get("/graph").expect(200);
+    drop(reader);
+    wait_until_none_is_resident(&server);
+}
+
+#[test]
 fn a_volatile_namespace_stays() {
     let server = Server::single(&format!("{ALWAYS_IDLE}[Durability]\nVolatile = true"));
     let mut stream = server.feed("");

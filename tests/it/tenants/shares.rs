@@ -1,17 +1,4 @@
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use super::*;
-
-/// Sends the head of a request and the start of its body, and reads nothing.
-fn begin(api: &Api, method: &str, path: &str, length: usize, body: &[u8]) -> TcpStream {
-    let mut socket = TcpStream::connect(&api.address).unwrap();
-    let head =
-        format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n");
-    // The server may have refused it already.
-    let _ = socket.write_all(head.as_bytes()).and_then(|()| socket.write_all(body));
-    socket
-}
 
 /// A refusal in the middle of an upload may reach the client as a broken connection.
 fn status_of_upload(api: &Api, method: &str, path: &str, bytes: usize) -> u16 {
@@ -76,6 +63,29 @@ fn old_versions_stop_new_slow_reads_but_no_write_and_give_way_when_memory_is_sho
     let _ = stalled.read_to_end(&mut rest);
     assert!(!rest.ends_with(b"0\r\n\r\n"), "an answer that was cut short must not look whole");
     server.get("/graph").expect(200);
+}
+
+#[test]
+fn long_heads_are_bounded_together_and_a_new_one_is_still_served() {
+    let server = Server::with(SMALL_SERVER);
+    let padding = "x".repeat(60_000);
+    let unfinished = [(); 200].map(|()| {
+        let mut socket = TcpStream::connect(&server.address).unwrap();
+        // The server may have closed it already.
+        let _ = write!(socket, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: {padding}");
+        socket.set_nonblocking(true).unwrap();
+        socket
+    });
+    let is_open = |socket: &&TcpStream| {
+        socket.peek(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
+    };
+    let mut open = 0;
+    wait_until("most are closed", || {
+        open = unfinished.iter().filter(is_open).count();
+        open < 100
+    });
+    assert!(open > 0, "they were closed by the timeout on heads");
+    server.header("X", &padding).get("/vertex/count").expect(200);
 }
 
 #[test]
