@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::support::services::{Postgres, Redis, new_database};
 use crate::support::*;
-use crate::tenants::delivery_times;
+use crate::timing::delivery_times;
 use crate::{bench, data, report, report_bench, report_latency, timed};
 
 pub fn run() {

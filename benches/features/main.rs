@@ -7,15 +7,17 @@ mod support;
 
 mod cluster;
 mod data;
+mod download;
 mod graph;
 mod replay;
 mod tenants;
+mod timing;
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::Instant;
 
+use download::Download;
 use support::*;
+use timing::Percentiles;
 
 const GROUPS: [(&str, fn()); 8] = [
     ("graph", graph::run),
@@ -59,43 +61,8 @@ fn timed<T>(what: &str, items: usize, work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-fn report_latency(what: &str, mut milliseconds: Vec<f64>) {
-    milliseconds.sort_by(f64::total_cmp);
-    let [p50, p99, max] = [0.5, 0.99, 1.0]
-        .map(|share| milliseconds[((milliseconds.len() - 1) as f64 * share) as usize]);
-    report(
-        what,
-        format_args!(
-            "p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms ({} samples)",
-            milliseconds.len()
-        ),
-    );
-}
-
-/// A response that is only counted, so that the reader isn't what is timed.
-struct Download(TcpStream);
-
-impl Download {
-    fn start(api: &Api, path: &str) -> Self {
-        let mut socket = TcpStream::connect(&api.address).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
-        Self(socket)
-    }
-
-    /// Reads until `word` has come this many times.
-    fn count(&mut self, word: &str, times: usize) {
-        let (mut buffer, mut kept, mut found) =
-            (vec![0; if times > 100 { 1 << 20 } else { 4096 }], 0, 0);
-        while found < times {
-            let read = self.0.read(&mut buffer[kept..]).unwrap();
-            assert!(read > 0, "{found} of {times} came");
-            let filled = kept + read;
-            found += memchr::memmem::find_iter(&buffer[..filled], word).count();
-            kept = filled.min(word.len() - 1);
-            buffer.copy_within(filled - kept..filled, 0);
-        }
-    }
+fn report_latency(what: &str, milliseconds: Vec<f64>) {
+    report(what, Percentiles::of(milliseconds));
 }
 
 /// Runs `graphfeed bench` for three seconds.

@@ -1,9 +1,10 @@
 //! Many namespaces, many connections, and what one tenant does to another.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::support::*;
+use crate::timing::delivery_times;
 use crate::{Download, bench, data, report, report_bench, report_latency, timed};
 
 const VOLATILE: &str = "[Durability]\nVolatile = true\n";
@@ -105,18 +106,4 @@ pub fn isolation() {
     during("another writes audited batches of 100,000", &|| {
         (0..3).for_each(|_| drop(audited.vertices("v", 100_000)))
     });
-}
-
-/// From when each write is due, at 200 a second, until its event has been read. A write that is
-/// late because an earlier one was slow counts as slow too.
-pub fn delivery_times(writer: &Api, reader: &Api, goes_on: impl Fn() -> bool) -> Vec<f64> {
-    let (mut stream, start) = (reader.feed(""), Instant::now());
-    let time = |round: u32| {
-        let due = start + Duration::from_millis(5) * round;
-        thread::sleep(due.saturating_duration_since(Instant::now()));
-        writer.vertex("probe");
-        stream.event();
-        due.elapsed().as_secs_f64() * 1e3
-    };
-    (0..).take_while(|_| goes_on()).map(time).collect()
 }

@@ -8,6 +8,7 @@ mod data;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support;
 
+mod arguments;
 mod audit;
 mod bodies;
 mod cluster;
@@ -66,24 +67,17 @@ const SCENARIOS: &[Scenario] = &[
 ];
 
 fn main() -> ExitCode {
-    let (flags, names): (Vec<_>, Vec<_>) =
-        std::env::args().skip(1).partition(|argument| argument.starts_with('-'));
-    // `cargo test --all-targets` runs this too, without the flag.
-    if !flags.iter().any(|flag| flag == "--bench") {
-        return ExitCode::SUCCESS;
-    }
-    let known = Vec::from_iter(SCENARIOS.iter().map(|(name, _)| *name));
-    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        eprintln!("There is no scenario {name}. Choose from: {}", known.join(" "));
-        return ExitCode::from(2);
-    }
+    let names = match arguments::chosen(&Vec::from_iter(SCENARIOS.iter().map(|(name, _)| *name))) {
+        Ok(names) => names,
+        Err(code) => return code,
+    };
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     println!(
         "Each p99 is in ms, when quiet → under load. A ! marks a figure that is out of bounds."
     );
     let mut code = ExitCode::SUCCESS;
     for (name, run) in SCENARIOS {
-        if names.is_empty() || names.iter().any(|chosen| chosen == name) {
+        if names.contains(name) {
             let report = std::panic::catch_unwind(run)
                 .unwrap_or_else(|_| Report::default().check(false, "the scenario broke off"));
             println!("{name:<22}{report}");
