@@ -60,15 +60,17 @@ pub fn run(stage: &Stage) {
             report = report.check(loaded <= time_bound(quiet), figure);
         }
         let seconds = start.elapsed().as_secs_f64();
-        stage.print(what, report.note(format_args!("{steps} times in {seconds:.1} s")));
+        stage.print(what, report.note(format_args!("{steps} in {seconds:.1} s")));
     };
 
     let gate = server.vertex("gate");
     (0..10).for_each(|target| _ = server.edge(gate, "to", target));
     let mut gated = View::open(&server, GATED, json!({}));
-    trial("a view fills or empties", &mut |step| {
-        server.set(gate, "open", json!(step % 2 == 0));
-        gated.await_update();
+    trial("a view fills and empties", &mut |_| {
+        for is_open in [true, false] {
+            server.set(gate, "open", json!(is_open));
+            gated.await_update();
+        }
     });
     trial("a new view opens", &mut |step| {
         View::open(&server, REACHED, json!({ "ids": [gate, step] }));

@@ -21,8 +21,9 @@ const MANY_VIEWS: usize = 10_000;
 pub fn teams(stage: &Stage) {
     println!(
         "  Each view is a team of ten, with one subscriber. Each change is a request of its own,\n  \
-         and counts once that subscriber has an update that includes it. Drasi runs inside its\n  \
-         driver, with no socket and no disk."
+         and counts once that subscriber has an update that includes it. An update that merges two\n  \
+         changes of one person has only the later score. Drasi reports every change, but runs\n  \
+         inside its driver, with no socket and no disk."
     );
     let drasi = Drasi::find();
     let peer_rates = LEADS.map(|(views, _)| {

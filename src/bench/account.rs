@@ -15,8 +15,8 @@ pub trait Account: 'static {
     /// Notes a new subscriber.
     fn join(&mut self, channel: usize) -> Self::Reader;
 
-    /// Whether the subscribers have everything that comes before the first commit.
-    fn is_ready(&self) -> bool;
+    /// Whether a subscriber has everything that comes before the first commit.
+    fn is_ready(&self, reader: &Self::Reader) -> bool;
 
     /// Notes a commit that is about to be sent, and returns the number of events before it.
     fn send(&mut self, channel: usize) -> u64;

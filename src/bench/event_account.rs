@@ -36,7 +36,7 @@ impl Account for EventAccount {
         EventReader { channel, position: 0, scanner: Scanner::default() }
     }
 
-    fn is_ready(&self) -> bool {
+    fn is_ready(&self, _: &EventReader) -> bool {
         true
     }
 

@@ -95,10 +95,6 @@ impl<T: Target, A: Account> Load<T, A> {
             self.shared.state.borrow().subscribed,
             plan.subscribers
         );
-        ensure!(
-            self.watch_until(|state| state.account.is_ready()).await?,
-            "a view's first update didn't come; check the server's log, and any proxy"
-        );
         Ok(())
     }
 

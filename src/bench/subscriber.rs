@@ -27,24 +27,34 @@ pub async fn subscribe<T: Target, A: Account>(
 
 struct Subscriber<'a, T: Target, A: Account> {
     shared: &'a Shared<T, A>,
-    /// Held until the server has answered.
+    /// Held until the server has answered, and has sent a view's first update.
     opening: Option<SemaphorePermit<'a>>,
     reader: A::Reader,
 }
 
+impl<T: Target, A: Account> Subscriber<'_, T, A> {
+    fn note_if_open(&mut self, state: &mut State<A>) {
+        if self.opening.take_if(|_| state.account.is_ready(&self.reader)).is_some() {
+            state.subscribed += 1;
+        }
+    }
+}
+
 impl<T: Target, A: Account> Receiver for Subscriber<'_, T, A> {
     fn head(&mut self, _: &[Header]) -> Result<()> {
-        self.opening = None;
-        self.shared.state.borrow_mut().subscribed += 1;
+        self.note_if_open(&mut self.shared.state.borrow_mut());
         Ok(())
     }
 
     fn content(&mut self, piece: &[u8]) -> Result<()> {
-        let State { account, score, last_progress, .. } = &mut *self.shared.state.borrow_mut();
+        let state = &mut *self.shared.state.borrow_mut();
         let now = Instant::now();
-        if let Some(delivered) = account.read(&mut self.reader, piece, now, score)? {
-            *last_progress = now;
+        if let Some(delivered) =
+            state.account.read(&mut self.reader, piece, now, &mut state.score)?
+        {
+            state.last_progress = now;
             self.shared.free_window(delivered);
+            self.note_if_open(state);
         }
         Ok(())
     }

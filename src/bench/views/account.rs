@@ -80,8 +80,8 @@ impl Account for ViewAccount {
         ViewReader { channel, follower: followers.len() - 1, lines: Lines::default() }
     }
 
-    fn is_ready(&self) -> bool {
-        self.followers().all(|(_, follower)| follower.reached.is_some())
+    fn is_ready(&self, reader: &ViewReader) -> bool {
+        self.views[reader.channel].followers[reader.follower].reached.is_some()
     }
 
     fn send(&mut self, channel: usize) -> u64 {
