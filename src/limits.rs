@@ -31,3 +31,6 @@ pub const PATTERN_ELEMENTS: usize = 16;
 pub const WALK_BOUND: usize = 8;
 /// The open views of one subject of view tokens, in one namespace on one node.
 pub const VIEW_STREAMS_PER_SUBJECT: usize = 100;
+/// The indexes that a namespace keeps, and that one transaction may build.
+pub const INDEXES: usize = 32;
+pub const IDEMPOTENCY_KEY_BYTES: usize = 1024;

@@ -39,7 +39,10 @@ fn whole_graph(size: usize) {
     server.delete("/graphelement/0").expect(204);
     timed("POST /trim", size, || server.act("/trim"));
     server.kill();
-    timed("start after a crash", size, || server.resume());
+    timed("start after a crash, and read a vertex", size, || {
+        server.resume();
+        server.read("/vertex/0")
+    });
     report("memory of that graph", format_args!("{} MiB", server.resident_memory() >> 20));
     timed("PUT /load", size, || server.put("/load", json!({ "id": checkpoint["id"] })).expect(204));
 }

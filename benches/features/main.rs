@@ -12,6 +12,7 @@ mod graph;
 mod replay;
 mod tenants;
 mod timing;
+mod transactions;
 
 use std::time::Instant;
 
@@ -19,8 +20,9 @@ use download::Download;
 use support::*;
 use timing::Percentiles;
 
-const GROUPS: [(&str, fn()); 8] = [
+const GROUPS: [(&str, fn()); 9] = [
     ("graph", graph::run),
+    ("transactions", transactions::run),
     ("history", replay::history),
     ("audit", replay::audit),
     ("namespaces", tenants::many_namespaces),

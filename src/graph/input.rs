@@ -88,6 +88,10 @@ impl<'de> Deserialize<'de> for PropertiesInput {
 /// The properties of a new element.
 pub(super) fn new_properties(pairs: Vec<(Text, Value)>) -> Result<Properties, String> {
     pairs.iter().try_for_each(|(key, _)| keys::check_new_key(key))?;
+    distinct_properties(pairs)
+}
+
+pub(super) fn distinct_properties(pairs: Vec<(Text, Value)>) -> Result<Properties, String> {
     Properties::new(pairs).map_err(|key| format!("the key {key:?} is there twice"))
 }
 

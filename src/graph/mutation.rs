@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Subject, Text};
 
-use super::{Element, keys, properties};
+use super::{Element, Receipt, keys, properties};
 use crate::json::Value;
 
 /// Each carries all that its event needs, so that history can be read without the graph.
@@ -30,6 +30,7 @@ pub enum Mutation {
         number: u64,
         digest: [u8; 32],
     },
+    Remember(Arc<Receipt>),
 }
 
 /// A mutation as part of a transaction.
@@ -98,6 +99,7 @@ impl Mutation {
             Self::Announce(change) => {
                 texts(change.facts().map_or([None; 3], |of| [of.label, of.edge_type, of.key]))
             }
+            Self::Remember(receipt) => receipt.weight(),
             Self::Trim | Self::Clear | Self::SkipIdsTo(_) | Self::HostSequence { .. } => 48,
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Text};
 
-use super::{Element, Graph, Mutation, Step, keys};
+use super::{Element, Graph, Mutation, Receipt, Step, keys};
 use crate::json::Value;
 use crate::problem::{Problem, Result};
 
@@ -182,10 +182,28 @@ impl Transaction {
     /// with a larger one. This has nothing to do with a tenant's `Charge`.
     pub fn charge(&mut self, weight: usize) -> Result<()> {
         self.budget.0 = self.budget.0.and_then(|left| left.checked_sub(weight));
-        self.budget.0.map(drop).ok_or_else(|| Problem::internal("The write ran out of budget."))
+        self.budget.0.map(drop).ok_or_else(out_of_budget)
     }
 
-    fn element(&mut self, id: ElementId) -> Result<&Arc<Element>> {
+    /// How many events it has so far.
+    pub fn events(&self) -> usize {
+        self.steps.iter().filter(|step| step.is_announced).count()
+    }
+
+    /// Spends the budget, for work that is known to need more.
+    pub(super) fn give_up(&mut self) -> Problem {
+        self.budget.0 = None;
+        out_of_budget()
+    }
+
+    /// Remembers the answer to a write that came with an idempotency key.
+    pub fn keep_receipt(&mut self, receipt: Receipt) {
+        let mutation = Mutation::Remember(receipt.into());
+        self.graph.apply(&mutation);
+        self.steps.push(Step::silent(mutation));
+    }
+
+    pub(super) fn element(&mut self, id: ElementId) -> Result<&Arc<Element>> {
         self.charge(LOOKUP_WEIGHT)?;
         self.graph.get(id).ok_or_else(|| not_found(format!("There is no element {id}.")))
     }
@@ -196,6 +214,10 @@ impl Transaction {
         self.steps.push(Step { mutation, is_announced: !self.is_quiet, overwrote });
         Ok(())
     }
+}
+
+fn out_of_budget() -> Problem {
+    Problem::internal("The write ran out of budget.")
 }
 
 pub fn not_found(detail: String) -> Problem {

@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use graphfeed_actors::Timestamp;
 use graphfeed_actors::graph::ElementId;
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
 use super::element::Class;
-use super::{Direction, Element, Mutation};
+use super::receipts::Receipts;
+use super::{Digest, Direction, Element, Mutation, Receipt};
 
 /// A write to an element with many properties copies only a path through their tree.
 const MOST_COPIED_BYTES: usize = 4096;
@@ -26,6 +28,8 @@ pub struct Graph {
     weight: usize,
     overhead: usize,
     replaced_bytes: usize,
+    /// They are absent until there is one, so that a graph without any is cheaper to clone.
+    receipts: Option<Arc<Receipts>>,
 }
 
 /// One element that two versions of a graph don't have alike.
@@ -96,7 +100,8 @@ impl Graph {
 
     /// Roughly the memory of the elements in which another version of this graph differs from it.
     pub fn distance_to(&self, other: &Self) -> usize {
-        self.replaced_bytes.abs_diff(other.replaced_bytes) + self.bytes().abs_diff(other.bytes())
+        self.replaced_bytes.abs_diff(other.replaced_bytes)
+            + self.element_bytes().abs_diff(other.element_bytes())
     }
 
     pub fn vertex_count(&self) -> usize {
@@ -109,29 +114,55 @@ impl Graph {
 
     /// Roughly its size in bytes when stored.
     pub fn weight(&self) -> usize {
-        self.weight
+        self.weight + self.of_receipts(Receipts::weight)
     }
 
     /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
+        self.element_bytes() + self.of_receipts(Receipts::bytes)
+    }
+
+    /// As [`Graph::bytes`], without its receipts.
+    pub fn element_bytes(&self) -> usize {
         self.weight + self.overhead
+    }
+
+    fn of_receipts(&self, measure: fn(&Receipts) -> usize) -> usize {
+        self.receipts.as_deref().map_or(0, measure)
+    }
+
+    pub fn receipt(&self, key: &Digest, now: Timestamp) -> Option<&Arc<Receipt>> {
+        self.receipts.as_ref()?.get(key, now)
+    }
+
+    /// This needs no mutation, since a receipt that has expired is never used.
+    pub fn forget_old_receipts(&mut self, now: Timestamp) {
+        if let Some(receipts) = self.receipts.as_mut().filter(|receipts| receipts.has_old(now)) {
+            Arc::make_mut(receipts).forget_old(now);
+        }
+    }
+
+    pub fn without_receipts(self) -> Self {
+        Self { receipts: None, ..self }
     }
 
     /// A running total of the memory that its mutations have replaced or removed. The difference
     /// from an earlier version's total is the extra memory that keeping that version alive takes.
     pub fn replaced_bytes(&self) -> usize {
-        self.replaced_bytes
+        self.replaced_bytes + self.of_receipts(Receipts::forgotten_bytes)
     }
 
-    /// Becomes `new`, as the next version of this graph.
+    /// Becomes `new`, as the next version of this graph. It keeps its own receipts.
     pub(super) fn replace_with(&mut self, new: Self) {
-        *self = Self { replaced_bytes: self.replaced_bytes + self.bytes(), ..new };
+        let replaced_bytes = self.replaced_bytes + self.element_bytes();
+        *self = Self { replaced_bytes, receipts: self.receipts.take(), ..new };
     }
 
     /// The mutations that build this graph from an empty one.
     pub fn into_mutations(self) -> impl Iterator<Item = Mutation> + Send {
         let creations = self.elements.into_iter().map(|(id, new)| Mutation::Create(id, new));
-        creations.chain([Mutation::SkipIdsTo(self.next_id)])
+        let receipts = self.receipts.into_iter().flat_map(|it| it.all()).map(Mutation::Remember);
+        creations.chain([Mutation::SkipIdsTo(self.next_id)]).chain(receipts)
     }
 
     /// The mutation must be one that a [`Transaction`] made for this state of the graph.
@@ -153,6 +184,9 @@ impl Graph {
             Mutation::Trim => self.trim(),
             Mutation::Clear => self.replace_with(Self::default()),
             Mutation::SkipIdsTo(next_id) => self.next_id = *next_id,
+            Mutation::Remember(receipt) => {
+                Arc::make_mut(self.receipts.get_or_insert_default()).add(receipt.clone());
+            }
             Mutation::Announce(_) | Mutation::HostSequence { .. } => {}
         }
     }

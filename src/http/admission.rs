@@ -7,9 +7,9 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use bytes::Bytes;
 use graphfeed_actors::graph::{GraphTopic, Text};
 use graphfeed_actors::{Closing, FrameWriter, Topic};
+use sha2::Sha256;
 
 use super::call::{Call, PathParameters, path_parameter};
-use super::cookie;
 use super::query::is_event_source;
 use super::route::{Handler, Route};
 use super::transport::body::Body;
@@ -18,6 +18,7 @@ use super::transport::headers::text_header;
 use super::transport::held_body::hold_until_sent;
 use super::transport::reply::FEED_CURSOR;
 use super::transport::sse;
+use super::{conditions, cookie};
 use crate::access::{Caller, Need, Presented, Visit};
 use crate::app::Graphfeed;
 use crate::namespaces::catalog::DEFAULT_NAMESPACE;
@@ -43,9 +44,10 @@ pub async fn answer(
         Ok(admitted) => admitted,
         Err(problem) => return refuse(&app, &request, route, problem),
     };
-    if let Some(Err(problem)) = route.map(|route| route.check_parameter_names(&request)) {
-        return refuse(&app, &request, route, problem);
-    }
+    let digest = match route.map_or(Ok(None), |route| check_head(&request, route, &parameters)) {
+        Ok(digest) => digest,
+        Err(problem) => return refuse(&app, &request, route, problem),
+    };
     let ticket = match issue_ticket(&app, route, &caller, &name) {
         Ok(ticket) => ticket,
         Err(problem) => return refuse(&app, &request, route, problem),
@@ -57,7 +59,8 @@ pub async fn answer(
     {
         return refuse(&app, &request, route, problem);
     }
-    let (busy, body) = (connection.map(|it| it.busy(ticket.tenant().clone())), Body::new(payload));
+    let (busy, body) =
+        (connection.map(|it| it.busy(ticket.tenant().clone())), Body::new(payload, digest));
     let mut call =
         Call { app, request, caller, need, name, ticket, body, cursor: None, parameters };
     let reply = call.ticket.clone().covers(handler(&mut call)).await;
@@ -74,6 +77,28 @@ pub async fn answer(
         response.headers_mut().insert(FEED_CURSOR, cursor.expect("a cursor is ASCII"));
     }
     response
+}
+
+/// Returns the start of the request's digest, if it is a write with an idempotency key.
+fn check_head(
+    request: &HttpRequest,
+    route: &Route,
+    parameters: &PathParameters,
+) -> Result<Option<Box<Sha256>>> {
+    route.check_parameter_names(request)?;
+    if route.need != Need::Nothing {
+        conditions::refuse_if_match(request)?;
+    }
+    if !route.is_charged_to_namespace() || route.intent == Intent::Read {
+        return Ok(None);
+    }
+    let values = parameters.iter().filter(|(name, _)| *name != "ns").map(|(_, value)| value);
+    conditions::begin_digest(
+        request,
+        route.path,
+        values,
+        route.query.iter().map(|(name, ..)| *name),
+    )
 }
 
 /// Finds the tenant that the request is charged to, and refuses if that has used up a share.

@@ -8,14 +8,15 @@ use graphfeed_actors::Cursor;
 use graphfeed_actors::graph::{ElementId, Text};
 use percent_encoding::percent_decode_str;
 
+use super::conditions;
 use super::transport::body::Body;
 use crate::access::{Caller, Need};
 use crate::app::Graphfeed;
 use crate::graph::Transaction;
 use crate::json::{self, Input};
 use crate::namespaces::catalog::{Namespace, Source};
-use crate::namespaces::commit::{Terms, Written};
-use crate::namespaces::journal::Summary;
+use crate::namespaces::commit::{Outcome, Terms, Written};
+use crate::namespaces::journal::{IdsFrom, Summary};
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
 use crate::tenants::Ticket;
@@ -86,7 +87,20 @@ impl Call {
     pub async fn read_graph_namespace(&mut self) -> Result<Arc<Namespace>> {
         let namespace = self.namespace_with(Source::Graph).await?;
         namespace.refresh().await?;
+        self.check_ids(&namespace)?;
         Ok(namespace)
+    }
+
+    /// Refuses a read if the ids that the client has are void by now.
+    pub fn check_ids(&self, namespace: &Namespace) -> Result<()> {
+        match self.ids_from(namespace)? {
+            None => Ok(()),
+            from => namespace.published().summary()?.check_ids(from),
+        }
+    }
+
+    fn ids_from(&self, namespace: &Namespace) -> Result<Option<IdsFrom>> {
+        Ok(conditions::ids_from(&self.request)?.map(|since| namespace.published().locate(since)))
     }
 
     /// What can be known of the graph without loading it.
@@ -98,24 +112,51 @@ impl Call {
     }
 
     /// Runs one transaction on the graph.
-    pub async fn write<T: Send + 'static>(
+    pub async fn write<T: Outcome>(
         &mut self,
+        work: impl FnMut(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.write_to(&self.namespace_with(Source::Graph).await?, work).await
+    }
+
+    /// As [`Call::write`], for a handler that has found the namespace already. Looking its name up
+    /// again might find another tenant.
+    pub async fn write_to<T: Outcome>(
+        &mut self,
+        namespace: &Arc<Namespace>,
         mut work: impl FnMut(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let written = self.commit(Source::Graph, move |transaction, _| work(transaction)).await?;
+        let work = move |transaction: &mut Transaction, _: &_| work(transaction);
+        let written = self.app.writer.write(namespace, self.terms(namespace)?, work).await?;
         self.conclude(written)
     }
 
-    pub async fn commit<T: Send + 'static>(
+    /// For a write that has failed before its commit. If it is a repeat, it gets the first answer
+    /// all the same: the first may itself have used up the room or the checkpoint that it lacks.
+    pub async fn repeat_or<T: Outcome>(
         &mut self,
-        source: Source,
-        work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
-    ) -> Result<Written<T>> {
-        self.app.writer.write(&self.namespace_with(source).await?, self.terms(), work).await
+        namespace: &Arc<Namespace>,
+        problem: Problem,
+    ) -> Result<T> {
+        match self.body.digest {
+            Some(_) => self.write_to(namespace, move |_| Err(problem.clone())).await,
+            None => Err(problem),
+        }
     }
 
-    pub fn terms(&self) -> Terms {
-        Terms { credential: self.caller.credential(), ..Terms::default() }
+    /// The body must have been read.
+    pub fn terms(&self, namespace: &Namespace) -> Result<Terms> {
+        let credential = self.caller.credential();
+        let idempotency = match &self.body.digest {
+            Some(digest) => conditions::idempotency(&self.request, credential.as_ref(), digest)?,
+            None => None,
+        };
+        Ok(Terms {
+            credential,
+            idempotency,
+            ids_from: self.ids_from(namespace)?,
+            ..Terms::default()
+        })
     }
 
     pub fn conclude<T>(&mut self, written: Written<T>) -> Result<T> {

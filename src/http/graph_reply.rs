@@ -48,6 +48,8 @@ pub async fn send_after(
     let namespace = call.read_graph_namespace().await?;
     let found = namespace.graph().await?;
     call.cursor = Some(found.cursor);
+    // A trim may have come while the graph was being loaded.
+    call.check_ids(&namespace)?;
     let mut answer = answer_of(&namespace, found.graph).await?;
     if answer.is_brief() {
         let first = answer.next().unwrap_or_default();

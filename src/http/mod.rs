@@ -5,6 +5,7 @@
 
 mod admission;
 mod call;
+mod conditions;
 mod cookie;
 mod embed;
 mod feed_request;

@@ -16,6 +16,7 @@ use crate::access::Need;
 use crate::audit::{NewEvent, PeerEvent};
 use crate::config::Access;
 use crate::graph::input::{Embedding, NewEdge, NewVertex, PropertyWrite};
+use crate::graph::operations::OperationInput;
 use crate::namespaces::catalog::{Creation, Patch};
 use crate::namespaces::commit::external::ExternalEvent;
 use crate::namespaces::journal::Checkpoint;
@@ -77,6 +78,8 @@ fn object() -> Content {
 #[rustfmt::skip]
 fn writes() -> Vec<Route> {
     vec![
+        route!(POST "/transaction", WRITE, elements::transact, "Create, merge, update and remove elements, all or none")
+            .takes(json::<Vec<OperationInput>>()).gives(200, json::<elements::Transacted>()),
         route!(PUT "/vertex", WRITE, elements::create_one::<NewVertex>, "Create a vertex")
             .takes(json::<NewVertex>()).gives(201, json::<elements::Created>()),
         route!(PUT "/edge", WRITE, elements::create_one::<NewEdge>, "Create an edge")

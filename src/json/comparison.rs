@@ -46,10 +46,25 @@ impl<'a> Datum<'a> {
         !matches!(self, Self::Null | Self::List(_) | Self::Map(_))
     }
 
+    /// Whether it is null, or has a null anywhere inside. Such a value equals nothing.
+    pub fn has_null(&self) -> bool {
+        self.equals(self).is_none()
+    }
+
     /// Values of different types are not equal.
     pub fn equals(&self, other: &Datum) -> Option<bool> {
-        let equals = |a, b| Datum::of(a).equals(&Datum::of(b));
+        self.compare(other, false)
+    }
+
+    /// As [`Datum::equals`], but null is a value like any other.
+    pub fn is_same_as(&self, other: &Datum) -> bool {
+        self.compare(other, true) == Some(true)
+    }
+
+    fn compare(&self, other: &Datum, is_null_a_value: bool) -> Option<bool> {
+        let equals = |a, b| Datum::of(a).compare(&Datum::of(b), is_null_a_value);
         match (self, other) {
+            (Self::Null, Datum::Null) if is_null_a_value => Some(true),
             (Self::Null, _) | (_, Datum::Null) => None,
             (Self::List(a), Datum::List(b)) => {
                 let pairs = a.paired_with(*b);

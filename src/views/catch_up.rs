@@ -1,6 +1,7 @@
 //! The update that takes one client from where it is to the view's current contents.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -13,13 +14,12 @@ use super::update::{Header, Update, UpdateId};
 use super::view::View;
 use crate::freeing::DroppedElsewhere;
 use crate::offload::offload;
-use crate::problem::{Problem, Result};
 use crate::tenants::{Charge, Intent, Tenant, Turn, take_turn};
 
 /// An update of elements that take up to this much memory is written on the worker.
 const BRIEF_BYTES: usize = 64 << 10;
-/// The piece that is being sent, and the one that it was made from.
-const PIECES_BYTES: usize = 384 << 10;
+/// How long a stream waits if its tenant has no room for another piece.
+const BUSY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Pieces of frames. An error means that the server has taken the rest away.
 pub type Pieces = LocalBoxStream<'static, Result<Bytes, Revoked>>;
@@ -34,7 +34,10 @@ enum Progress {
 /// A large update is made on other threads, each piece when the client has taken the one before.
 struct Writer {
     progress: DroppedElsewhere<Arc<Mutex<Option<Progress>>>>,
+    tenant: Arc<Tenant>,
+    /// For the piece that is being sent, and for `held_bytes`.
     charge: Charge,
+    held_bytes: usize,
 }
 
 /// `from` is the client's position, and `seq` one of the graph that the contents reflect.
@@ -44,41 +47,49 @@ pub fn pieces(
     from: Option<Seq>,
     seq: Seq,
     tenant: &Arc<Tenant>,
-) -> Result<Option<Pieces>> {
+) -> Option<Pieces> {
     if from.is_some_and(|from| from >= contents.position) {
-        return Ok(None);
+        return None;
     }
     let after = from.filter(|from| contents.reaches_back_to(*from));
     let id = UpdateId { view: view.number, position: contents.position };
     let header = Header { id, seq: seq.max(contents.seq), is_reset: after.is_none() };
     if contents.is_within(BRIEF_BYTES, after) {
         let frames = start(header, &contents, after).0.into_text();
-        return Ok(Some(stream::iter([Ok(frames.into())]).boxed_local()));
+        return Some(stream::iter([Ok(frames.into())]).boxed_local());
     }
-    // Half of the share is left to the tenant's requests.
-    if !tenant.has_half_its_share_free() {
-        return Err(Problem::busy(
-            "Many clients of this namespace are reading large views. Try again when some have finished.",
-        ));
-    }
-    let mut charge = Charge::new(tenant.clone(), Intent::Read);
-    charge.grow(PIECES_BYTES)?;
+    let charge = Charge::new(tenant.clone(), Intent::Read);
     let version = contents.version();
     let progress = Arc::new(Mutex::new(Some(Progress::Due { header, contents, after })));
     view.add_reader(version, Arc::downgrade(&progress) as _);
-    let writer = Writer { progress: DroppedElsewhere::new(progress), charge };
+    let writer = Writer {
+        progress: DroppedElsewhere::new(progress),
+        tenant: tenant.clone(),
+        charge,
+        held_bytes: 0,
+    };
     let next = async |mut writer: Writer| Ok(writer.next().await?.map(|piece| (piece, writer)));
-    Ok(Some(stream::try_unfold(writer, next).boxed_local()))
+    Some(stream::try_unfold(writer, next).boxed_local())
 }
 
 impl Writer {
     async fn next(&mut self) -> Result<Option<Bytes>, Revoked> {
-        // So only a few pieces wait in front of a large write.
-        let _turn = take_turn(Turn::Page).await;
+        self.charge.set(self.held_bytes);
+        // With this turn, only a few pieces wait in front of a large write.
+        let _turn = loop {
+            let turn = take_turn(Turn::Page).await;
+            // Half of the share is left to the tenant's requests.
+            if self.tenant.has_half_its_share_free() || self.held_bytes > 0 {
+                break turn;
+            }
+            drop(turn);
+            tokio::time::sleep(BUSY_PAUSE).await;
+        };
         let progress = Arc::clone(&self.progress);
         let made = offload(move || progress.lock().as_mut().map(Progress::next)).await;
         let (piece, more_bytes) = made.ok_or(Revoked)?;
-        self.charge.set(self.charge.bytes() + more_bytes);
+        self.held_bytes += more_bytes;
+        self.charge.set(self.held_bytes + piece.as_ref().map_or(0, Vec::len));
         Ok(piece.map(Bytes::from))
     }
 }

@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
@@ -18,8 +17,6 @@ use super::topic::ViewTopic;
 use super::view::{Channel, Snapshot, View};
 use crate::problem::Result;
 
-/// How long a stream waits if its tenant has no room for a large update.
-const BUSY_PAUSE: Duration = Duration::from_millis(250);
 const FRAME_END: &[u8] = b"\n\n";
 
 /// It catches up from the view's contents, and then passes on what the view's channel carries. When
@@ -66,7 +63,7 @@ impl ViewStream {
         markers: Markers,
     ) -> Result<Self> {
         let reader = Reader { host, view, markers };
-        let state = State::Joined(reader.join(from).await?);
+        let state = State::Joined(reader.clone().join(from).await?);
         let preamble = markers.retry_line().map(Bytes::from);
         Ok(Self { reader, state, preamble, closing: None, is_within_frame: false, _seat: seat })
     }
@@ -143,7 +140,7 @@ impl Stream for ViewStream {
             let position = joined.position();
             // The subscription goes first, so that the next one fits in a feed that is full.
             this.state = State::Ended;
-            this.state = State::Joining(this.reader.clone().rejoin(position).boxed_local());
+            this.state = State::Joining(this.reader.clone().join(Some(position)).boxed_local());
         }
     }
 }
@@ -162,14 +159,14 @@ impl Reader {
         self.view.closed().or_else(|| self.host.closed())
     }
 
-    async fn join(&self, from: Option<Seq>) -> Result<Box<Joined>> {
-        let Self { host, view, markers } = self;
+    async fn join(self, from: Option<Seq>) -> Result<Box<Joined>, Closing> {
+        let Self { host, view, markers } = &self;
         let seq = *host.seq.borrow();
         if let Some(closing) = self.closed() {
-            return Err(closing.into());
+            return Err(closing);
         }
         let Snapshot { contents, channel, head } = view.snapshot(&host.feed)?;
-        let catch_up = catch_up::pieces(view, contents, from, seq, host.tenant())?;
+        let catch_up = catch_up::pieces(view, contents, from, seq, host.tenant());
         let request = Request {
             filter: channel.id,
             since: Some(head.into()),
@@ -179,20 +176,5 @@ impl Reader {
         let subscription = host.feed.subscribe(request).await?;
         let channel_ended = Box::pin(channel.ended.clone().cancelled_owned());
         Ok(Box::new(Joined { catch_up, subscription, start: head.seq, channel, channel_ended }))
-    }
-
-    async fn rejoin(self, from: Seq) -> Result<Box<Joined>, Closing> {
-        loop {
-            match self.join(Some(from)).await {
-                Ok(joined) => return Ok(joined),
-                Err(problem) if problem.title == Closing::SUBSCRIBER_LIMIT.title => {
-                    return Err(Closing::SUBSCRIBER_LIMIT);
-                }
-                Err(_) => match self.closed() {
-                    Some(closing) => return Err(closing),
-                    None => tokio::time::sleep(BUSY_PAUSE).await,
-                },
-            }
-        }
     }
 }

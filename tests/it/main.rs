@@ -35,6 +35,7 @@ mod storage_faults;
 mod systemd;
 mod tenants;
 mod tokens;
+mod transactions;
 mod unsafe_keys;
 mod view_clients;
 mod views;

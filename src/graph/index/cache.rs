@@ -8,20 +8,19 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Keys, PropertyIndex};
+use super::{PropertyIndex, Shape};
 use crate::freeing::drop_elsewhere;
 use crate::graph::Graph;
+use crate::limits;
 use crate::tenants::{Holding, Purpose, Tenant};
 
-/// Beyond this many, the one that has been unused for longest goes.
-const MOST_INDEXES: usize = 32;
 const UNUSED_FOR: Duration = Duration::from_secs(600);
 /// This much of a graph is indexed in well under a millisecond.
 const BRIEF_BYTES: usize = 128 << 10;
 
 pub struct Indexes {
     tenant: Arc<Tenant>,
-    kept: Mutex<HashMap<Keys, Kept>>,
+    kept: Mutex<HashMap<Shape, Kept>>,
     is_catching_up: AtomicBool,
 }
 
@@ -37,8 +36,8 @@ impl Indexes {
     }
 
     /// The index for this version of the graph. It takes long if the index must be built.
-    pub fn get(&self, keys: &Keys, graph: &Graph) -> PropertyIndex {
-        let known = self.kept.lock().get_mut(keys).map(|kept| {
+    pub fn get(&self, shape: &Shape, graph: &Graph) -> PropertyIndex {
+        let known = self.kept.lock().get_mut(shape).map(|kept| {
             kept.used = Instant::now();
             kept.index.clone()
         });
@@ -48,16 +47,21 @@ impl Indexes {
                 index.move_to(graph);
                 index
             }
-            None => PropertyIndex::build(keys.clone(), graph),
+            None => PropertyIndex::build(shape.clone(), graph),
         };
-        self.keep(keys, index.clone(), Instant::now());
+        self.keep(shape, index.clone(), Instant::now());
         index
     }
 
     /// As [`Indexes::get`], but `None` if that could hold up a worker.
-    pub fn get_briefly(&self, keys: &Keys, graph: &Graph) -> Option<PropertyIndex> {
-        let distance = self.kept.lock().get(keys).map(|kept| kept.index.graph().distance_to(graph));
-        (distance.unwrap_or(graph.bytes()) <= BRIEF_BYTES).then(|| self.get(keys, graph))
+    pub fn get_briefly(&self, shape: &Shape, graph: &Graph) -> Option<PropertyIndex> {
+        let distance =
+            self.kept.lock().get(shape).map(|kept| kept.index.graph().distance_to(graph));
+        (distance.unwrap_or(graph.bytes()) <= BRIEF_BYTES).then(|| self.get(shape, graph))
+    }
+
+    pub fn shapes(&self) -> Vec<Shape> {
+        self.kept.lock().keys().cloned().collect()
     }
 
     pub fn clear(&self) {
@@ -87,32 +91,32 @@ impl Indexes {
     }
 
     fn catch_up(&self, graph: &Graph) {
-        let all = Vec::from_iter(self.kept.lock().keys().cloned());
-        for keys in all {
-            let known = self.kept.lock().get(&keys).map(|kept| (kept.index.clone(), kept.used));
+        for shape in self.shapes() {
+            let known = self.kept.lock().get(&shape).map(|kept| (kept.index.clone(), kept.used));
             if let Some((mut index, used)) = known {
                 index.move_to(graph);
-                self.keep(&keys, index, used);
+                self.keep(&shape, index, used);
             }
         }
         self.is_catching_up.store(false, Ordering::Release);
     }
 
-    /// An index that has no room isn't kept, and is built again for its next use.
-    fn keep(&self, keys: &Keys, index: PropertyIndex, used: Instant) {
+    /// Those that have been unused for longest make room. An index that has none even so isn't kept,
+    /// and is built again for its next use.
+    fn keep(&self, shape: &Shape, index: PropertyIndex, used: Instant) {
         let mut holding = Holding::new(self.tenant.clone(), Purpose::Index);
         let mut kept = self.kept.lock();
-        let mut freed = Vec::from_iter(kept.remove(keys).map(|old| old.index));
+        let mut freed = Vec::from_iter(kept.remove(shape).map(|old| old.index));
         let has_room = loop {
-            let fits = kept.len() < MOST_INDEXES && holding.fits(index.bytes());
-            match kept.iter().min_by_key(|(_, other)| other.used).map(|(keys, _)| keys.clone()) {
+            let fits = kept.len() < limits::INDEXES && holding.fits(index.bytes());
+            match kept.iter().min_by_key(|(_, other)| other.used).map(|(shape, _)| shape.clone()) {
                 Some(oldest) if !fits => freed.extend(kept.remove(&oldest).map(|old| old.index)),
                 _ => break fits,
             }
         };
         if has_room {
             holding.set(index.bytes());
-            kept.insert(keys.clone(), Kept { index: index.clone(), used, _holding: holding });
+            kept.insert(shape.clone(), Kept { index: index.clone(), used, _holding: holding });
         }
         drop(kept);
         if freed.len() > 1

@@ -4,6 +4,6 @@ mod cache;
 mod property_index;
 
 pub use cache::Indexes;
-pub use property_index::{Fingerprint, Keys, PropertyIndex};
+pub use property_index::{Fingerprint, Keys, PropertyIndex, Shape};
 
 pub use super::element::Class;

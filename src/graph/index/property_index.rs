@@ -16,6 +16,14 @@ const ENTRY_BYTES: usize = 28;
 /// The keys of an index, in order. An index with none finds elements by their class alone.
 pub type Keys = Arc<[Text]>;
 
+/// What an index finds elements by, besides their class.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// Such an index has only edges.
+    pub has_ends: bool,
+    pub keys: Keys,
+}
+
 /// Stands for a kind of element and the values of some keys. Equal values have the same one, however
 /// they were written. Different ones may too, so whatever an index finds must still be tested.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,9 +32,32 @@ pub struct Fingerprint(u32);
 /// It holds the elements that have a value for each of its keys. A clone is free.
 #[derive(Clone)]
 pub struct PropertyIndex {
-    keys: Keys,
+    shape: Shape,
     graph: Graph,
     entries: OrdSet<(Fingerprint, Class, ElementId)>,
+}
+
+impl Shape {
+    /// Whether it narrows a search by some of what `other` does, and by nothing else.
+    pub fn is_part_of(&self, other: &Self) -> bool {
+        (self.has_ends || !self.keys.is_empty())
+            && self.has_ends <= other.has_ends
+            && self.keys.iter().all(|key| other.keys.contains(key))
+    }
+
+    fn fingerprint(&self, element: &Element) -> Option<Fingerprint> {
+        let values = Fingerprint::of_element(element, &self.keys)?;
+        if !self.has_ends {
+            return Some(values);
+        }
+        let (ends, mut hasher) = (element.ends.as_ref()?, secret_hasher());
+        (values.0, ends.source, ends.target).hash(&mut hasher);
+        Some(Fingerprint(hasher.finish() as u32))
+    }
+
+    fn entry(&self, id: ElementId, element: &Element) -> Option<(Fingerprint, Class, ElementId)> {
+        Some((self.fingerprint(element)?, Class::of_element(element), id))
+    }
 }
 
 impl Fingerprint {
@@ -52,12 +83,16 @@ impl Fingerprint {
 }
 
 impl PropertyIndex {
-    pub(super) fn build(keys: Keys, graph: &Graph) -> Self {
-        let entries = graph.elements().filter_map(|(id, element)| entry(&keys, id, element));
+    pub(super) fn build(shape: Shape, graph: &Graph) -> Self {
+        let entries = graph.elements().filter_map(|(id, element)| shape.entry(id, element));
         let mut entries = Vec::from_iter(entries);
         // Inserting in order is several times faster.
         entries.sort_unstable();
-        Self { keys, graph: graph.clone(), entries: entries.into_iter().collect() }
+        Self { shape, graph: graph.clone(), entries: entries.into_iter().collect() }
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
     }
 
     /// The version of the graph that it reflects.
@@ -66,18 +101,19 @@ impl PropertyIndex {
     }
 
     /// Makes it reflect another version, at the cost of what differs between the two.
-    pub(super) fn move_to(&mut self, graph: &Graph) {
+    pub fn move_to(&mut self, graph: &Graph) {
         let before = std::mem::replace(&mut self.graph, graph.clone());
         for Difference { id, old, new } in graph.differences_from(&before) {
             let is_unmoved = |(old, new): (&Element, &Element)| {
-                (old.kind(), old.class_name()) == (new.kind(), new.class_name())
+                (&old.label, &old.ends) == (&new.label, &new.ends)
                     && self
+                        .shape
                         .keys
                         .iter()
                         .all(|key| old.properties.get(key) == new.properties.get(key))
             };
             if !old.zip(new).is_some_and(is_unmoved) {
-                let [old, new] = [old, new].map(|element| entry(&self.keys, id, element?));
+                let [old, new] = [old, new].map(|element| self.shape.entry(id, element?));
                 old.iter().for_each(|old| _ = self.entries.remove(old));
                 self.entries.extend(new);
             }
@@ -98,12 +134,19 @@ impl PropertyIndex {
         let range = (values, first, ElementId(i32::MIN))..=(values, last, ElementId(i32::MAX));
         self.entries.range(range).map(|(.., id)| *id)
     }
-}
 
-fn entry(
-    keys: &[Text],
-    id: ElementId,
-    element: &Element,
-) -> Option<(Fingerprint, Class, ElementId)> {
-    Some((Fingerprint::of_element(element, keys)?, Class::of_element(element), id))
+    /// The elements that have this one's values, and its label or type if it has one. The iterator
+    /// isn't tied to the index, and looks each next one up anew.
+    pub fn alike(&self, wanted: &Element) -> impl Iterator<Item = ElementId> + use<> {
+        let (entries, values) = (self.entries.clone(), self.shape.fingerprint(wanted));
+        let [first, last] = Class::range(wanted.class_name().map(|name| Class::of(name)));
+        let from = move |start| {
+            entries.get_next(&start).copied().filter(|it| Some(it.0) == values && it.1 <= last)
+        };
+        let start = values.and_then(|values| from((values, first, ElementId(0))));
+        let next = move |(values, class, id): &(_, _, ElementId)| {
+            from((*values, *class, ElementId(id.0.checked_add(1)?)))
+        };
+        std::iter::successors(start, next).map(|(.., id)| id)
+    }
 }

@@ -7,12 +7,14 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
 use crate::graph::input::{Embedding, New, PropertyChange, PropertyWrite};
+use crate::graph::operations::Script;
 use crate::graph::render::Answer;
 use crate::graph::{Element, embedding_keys, not_found};
 use crate::http::call::Call;
 use crate::http::graph_reply;
 use crate::http::transport::reply::{self, Reply};
 use crate::json::{Items, Key, Object, Value};
+use crate::namespaces::catalog::Source;
 use crate::problem::{Problem, Result};
 
 #[derive(Serialize, ToSchema)]
@@ -24,7 +26,7 @@ pub async fn create_one<T: DeserializeOwned + Into<Element> + Send + 'static>(
     call: &mut Call,
 ) -> Reply {
     let new: New<T> = call.json().await?;
-    let id = call.write(move |transaction| transaction.create(new.0.clone())).await?;
+    let id = create(vec![new], call).await?[0];
     reply::json(StatusCode::CREATED, &Created { id: id.0 })
 }
 
@@ -32,10 +34,29 @@ pub async fn create_many<T: DeserializeOwned + Into<Element> + Send + 'static>(
     call: &mut Call,
 ) -> Reply {
     let Items::<New<T>>(items) = call.json().await?;
-    let ids = call.write(move |transaction| {
-        items.iter().map(|new| transaction.create(new.0.clone())).collect::<Result<Vec<_>>>()
-    });
-    reply::ok(&ids.await?)
+    reply::ok(&create(items, call).await?)
+}
+
+async fn create<T: Send + 'static>(items: Vec<New<T>>, call: &mut Call) -> Result<Vec<ElementId>> {
+    call.write(move |transaction| {
+        items.iter().map(|new| transaction.create(new.0.clone())).collect()
+    })
+    .await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Transacted {
+    /// Each operation's element.
+    #[schema(value_type = Vec<i32>)]
+    ids: Vec<ElementId>,
+}
+
+pub async fn transact(call: &mut Call) -> Reply {
+    let script: Script = call.json().await?;
+    let namespace = call.namespace_with(Source::Graph).await?;
+    let indexes = namespace.published().indexes();
+    let ids = call.write_to(&namespace, move |transaction| script.run(transaction, &indexes));
+    reply::ok(&Transacted { ids: ids.await? })
 }
 
 pub async fn remove_one(call: &mut Call) -> Reply {

@@ -58,11 +58,9 @@ pub async fn publish(call: &mut Call) -> Reply {
     call.namespace_with(Source::External).await?;
     let sequence = Query::of(&call.request)?.parse("sequence", "a whole number from 0")?;
     let events: Publication = call.json().await?;
-    let written = call
-        .commit(Source::External, move |transaction, before| {
-            events.add_to(transaction, before, sequence)
-        })
-        .await?;
+    let namespace = call.namespace_with(Source::External).await?;
+    let work = move |transaction: &mut _, before: &_| events.add_to(transaction, before, sequence);
+    let written = call.app.writer.write(&namespace, call.terms(&namespace)?, work).await?;
     let cursor = written.cursor;
     call.conclude(written)?;
     reply::ok(&Published { cursor })

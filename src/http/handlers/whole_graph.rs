@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::freeing::DroppedElsewhere;
 use crate::graph::render::Answer;
-use crate::graph::{Import, ImportReader, Transaction};
+use crate::graph::{Import, ImportReader};
 use crate::http::call::Call;
 use crate::http::graph_reply;
 use crate::http::transport::body;
@@ -14,7 +14,7 @@ use crate::http::transport::reply::{self, Reply};
 use crate::json::{Key, Object};
 use crate::limits;
 use crate::namespaces::catalog::Source;
-use crate::namespaces::commit;
+use crate::namespaces::commit::{self, Outcome};
 use crate::namespaces::journal::{Checkpoint, Checkpoints};
 use crate::offload::offload_if;
 use crate::problem::Result;
@@ -40,11 +40,21 @@ pub async fn edge_count(call: &mut Call) -> Reply {
     reply::ok(&call.summary().await?.edges)
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Imported {
     vertices_created: usize,
     edges_created: usize,
+}
+
+impl Outcome for Imported {
+    fn to_numbers(&self) -> Option<Box<[i32]>> {
+        Some([self.vertices_created as i32, self.edges_created as i32].into())
+    }
+
+    fn from_numbers(numbers: &[i32]) -> Self {
+        Self { vertices_created: numbers[0] as usize, edges_created: numbers[1] as usize }
+    }
 }
 
 pub async fn import(call: &mut Call) -> Reply {
@@ -61,14 +71,16 @@ pub async fn import(call: &mut Call) -> Reply {
             if problem.status != 408 {
                 call.body.skip_rest(limits::IMPORT_BYTES).await;
             }
-            return Err(problem);
+            if !call.body.is_finished() {
+                return Err(problem);
+            }
+            return reply::ok(&call.repeat_or::<Imported>(&namespace, problem).await?);
         }
     };
     let imported =
         Imported { vertices_created: import.vertex_count(), edges_created: import.edge_count() };
     call.ticket.keep(reservation);
-    call.write(move |transaction| import.add_to(transaction)).await?;
-    reply::ok(&imported)
+    reply::ok(&call.write(move |transaction| import.add_to(transaction).map(|()| imported)).await?)
 }
 
 async fn read_import(call: &mut Call, reservation: &mut Reservation) -> Result<Import> {
@@ -109,7 +121,8 @@ pub async fn write_degrees(call: &mut Call) -> Reply {
     let Object::<DegreeRun>(run) = call.json().await?;
     let namespace = call.namespace_with(Source::Graph).await?;
     let (writer, key) = (call.app.writer.clone(), run.write_back.0);
-    let written = commit::write_degrees(writer, namespace, call.terms(), key).await?;
+    let terms = call.terms(&namespace)?;
+    let written = commit::write_degrees(writer, namespace, terms, key).await?;
     reply::ok(&DegreesWritten { vertices: call.conclude(written)? })
 }
 
@@ -122,8 +135,7 @@ pub async fn save(call: &mut Call) -> Reply {
     }
 
     call.optional_json::<Object<Save>>().await?;
-    let namespace = call.namespace_with(Source::Graph).await?;
-    namespace.refresh().await?;
+    let namespace = call.read_graph_namespace().await?;
     let checkpoint = Checkpoints(&namespace.journal).save(namespace.state()).await?;
     namespace.shrink_to_quota().await;
     call.cursor = Some(Cursor { seq: Seq(checkpoint.seq), ..namespace.published().cursor()? });
@@ -143,12 +155,13 @@ pub async fn load(call: &mut Call) -> Reply {
     let namespace = call.namespace_with(Source::Graph).await?;
     // The quota allows a checkpoint as large as the present graph, so that must be known.
     namespace.graph().await?;
-    let (saved, reservation) = Checkpoints(&namespace.journal).read(&load.id).await?;
-    call.ticket.keep(reservation);
-    // Not `call.write`, which would look the name up again, and might find another tenant.
-    let load = move |transaction: &mut Transaction, _: &_| transaction.load(&saved);
-    let written = call.app.writer.write(&namespace, call.terms(), load).await?;
-    call.conclude(written)?;
+    match Checkpoints(&namespace.journal).read(&load.id).await {
+        Ok((saved, reservation)) => {
+            call.ticket.keep(reservation);
+            call.write_to(&namespace, move |transaction| transaction.load(&saved)).await?;
+        }
+        Err(problem) => call.repeat_or(&namespace, problem).await?,
+    }
     reply::done()
 }
 

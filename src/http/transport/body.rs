@@ -4,6 +4,7 @@ use actix_web::http::header;
 use actix_web::{HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
+use sha2::{Digest, Sha256};
 
 use super::headers::text_header;
 use crate::limits;
@@ -22,11 +23,17 @@ pub struct Body {
     payload: web::Payload,
     bytes_read: usize,
     is_finished: bool,
+    /// If this is there, each byte that is read goes into it.
+    pub digest: Option<Box<Sha256>>,
 }
 
 impl Body {
-    pub fn new(payload: web::Payload) -> Self {
-        Self { payload, bytes_read: 0, is_finished: false }
+    pub fn new(payload: web::Payload, digest: Option<Box<Sha256>>) -> Self {
+        Self { payload, bytes_read: 0, is_finished: false, digest }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
     }
 
     pub fn is_large(&self) -> bool {
@@ -83,6 +90,9 @@ impl Body {
             let chunk = next.transpose().map_err(unreadable)?;
             self.is_finished = chunk.is_none();
             self.bytes_read += chunk.as_ref().map_or(0, Bytes::len);
+            if let Some((digest, chunk)) = self.digest.as_mut().zip(chunk.as_ref()) {
+                digest.update(chunk);
+            }
             chunks.extend(chunk);
         }
         if self.bytes_read > limit {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use graphfeed_actors::graph::GraphFeed;
-use graphfeed_actors::{Closing, Cursor, Options, Origin, Seq, Settings};
+use graphfeed_actors::{Closing, Cursor, Options, Origin, Seq, Settings, Since};
 
 use tokio::sync::watch;
 
@@ -20,7 +20,7 @@ use crate::config;
 use crate::freeing::drop_elsewhere;
 use crate::graph::Graph;
 use crate::graph::index::Indexes;
-use crate::namespaces::journal::{Events, Followed, Journal, State, Summary};
+use crate::namespaces::journal::{Events, Followed, IdsFrom, Journal, State, Summary};
 use crate::tenants::Version;
 
 /// If dropping an old version of the graph frees more than this, it is done on another thread.
@@ -123,6 +123,18 @@ impl Published {
     pub fn cursor(&mut self) -> Result<Cursor, Closing> {
         self.retire_faulted_feed();
         Ok(Cursor { epoch: self.epochs.current, seq: self.summary()?.head.seq })
+    }
+
+    /// Where a client's cursor is in this namespace's history.
+    pub fn locate(&self, Since { epoch, seq }: Since) -> IdsFrom {
+        let is_known = match epoch {
+            None => !self.entry.definition.ambiguous_seqs().any(|seqs| seqs.contains(&seq)),
+            Some(epoch) if epoch == self.epochs.current => true,
+            Some(epoch) => {
+                self.epochs.earlier.iter().any(|end| end.epoch == epoch && seq <= end.seq)
+            }
+        };
+        if is_known { IdsFrom::Seq(seq) } else { IdsFrom::Unknown }
     }
 
     /// The graph if it is in memory, for a request. That keeps it there for a while.

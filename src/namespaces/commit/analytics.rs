@@ -3,47 +3,65 @@
 
 use std::sync::Arc;
 
+use graphfeed_actors::Seq;
 use graphfeed_actors::graph::{ElementId, Text};
 
-use super::{Terms, Writer, Written};
+use super::{Outcome, Terms, Writer, Written};
 use crate::namespaces::catalog::Namespace;
-use crate::namespaces::journal::Summary;
 use crate::offload::uncancelled;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
+
+/// How far a run has come.
+#[derive(Clone, Copy, Default)]
+struct RunSoFar {
+    vertices: usize,
+    /// Where it goes on, and the seq of the trim, clear or load since which that id is valid.
+    next: Option<(ElementId, Option<Seq>)>,
+}
 
 /// Returns how many vertices it wrote to. Once it has begun, a disconnect doesn't stop it halfway.
 pub async fn write_degrees(
     writer: Arc<Writer>,
     namespace: Arc<Namespace>,
-    terms: Terms,
+    mut terms: Terms,
     key: Text,
 ) -> Result<Written<usize>> {
-    let numbering = |summary: &Summary| summary.last_void.as_ref().map(|void| void.seq);
     let caller = Arc::new(());
     let waiting = Arc::downgrade(&caller);
     uncancelled("run", async move {
-        let (mut from, mut done, mut started_with) = (ElementId(0), 0, None);
+        let mut progress = RunSoFar::default();
         loop {
             let (key, waiting) = (key.clone(), waiting.clone());
             let written = writer.write(&namespace, terms.clone(), move |transaction, before| {
-                if started_with.is_none() && waiting.strong_count() == 0 {
-                    return Ok((None, 0, None));
-                }
-                // After a trim, a clear or a load, the ids mean other elements, so the run begins
-                // again.
-                let is_same_numbering = started_with == Some(numbering(before));
-                let (from, done) = if is_same_numbering { (from, done) } else { (ElementId(0), 0) };
+                let numbering = before.last_void.as_ref().map(|void| void.seq);
+                let (from, done) = match progress.next {
+                    None if waiting.strong_count() == 0 => {
+                        return Err(Problem::internal("The client has left."));
+                    }
+                    Some((next, since)) if since == numbering => (next, progress.vertices),
+                    // After a trim, a clear or a load, the ids mean other elements, so the run
+                    // begins again.
+                    _ => (ElementId(0), 0),
+                };
                 let (vertices, next) = transaction.write_degrees(&key, from)?;
-                Ok((next, done + vertices, Some(numbering(before))))
+                Ok(RunSoFar { vertices: done + vertices, next: next.map(|next| (next, numbering)) })
             });
             let Written { result, cursor } = written.await?;
-            let next;
-            (next, done, started_with) = result?;
-            match next {
-                Some(next) => from = next,
-                None => return Ok(Written { result: Ok(done), cursor }),
+            (progress, terms.ids_from) = (result?, None);
+            if progress.next.is_none() {
+                return Ok(Written { result: Ok(progress.vertices), cursor });
             }
         }
     })
     .await
+}
+
+impl Outcome for RunSoFar {
+    fn to_numbers(&self) -> Option<Box<[i32]>> {
+        self.next.is_none().then(|| [self.vertices as i32].into())
+    }
+
+    fn from_numbers(numbers: &[i32]) -> Self {
+        Self { vertices: numbers[0] as usize, next: None }
+    }
 }

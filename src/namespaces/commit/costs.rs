@@ -10,6 +10,9 @@ use crate::problem::Result;
 use crate::storage::Growth;
 use crate::tenants::{Charge, Tenant, Ticket};
 
+/// A write that a quota lets through isn't refused for a receipt of up to this size.
+const SMALL_RECEIPT_BYTES: usize = 512;
+
 /// The costs of the transactions of one group.
 pub struct Costs<'a> {
     pub tenant: &'a Tenant,
@@ -35,12 +38,14 @@ impl Costs<'_> {
         let weights = || steps.iter().map(|step| step.mutation.weight());
         let weight = weights().sum::<usize>() + replacement.as_ref().map_or(0, Graph::weight);
         let events = steps.iter().filter(|step| step.is_announced).count();
-        let freed = before.bytes().saturating_sub(graph.bytes());
+        let freed = before.element_bytes().saturating_sub(graph.element_bytes());
         // A tenant needs removals to get under a limit, and can only remove what was admitted.
         let is_removal = freed > 0 && steps.iter().all(adds_nothing);
 
         let reserved = ticket.map_or(0, Ticket::reserved_bytes);
-        self.tenant.admit_growth(before.bytes(), graph.bytes(), reserved)?;
+        let excused =
+            if freed > 0 || first.mutation == Mutation::Trim { SMALL_RECEIPT_BYTES } else { 0 };
+        self.tenant.admit_growth(before.bytes() + excused, graph.bytes(), reserved)?;
         // Events stay as history, so a byte that is freed doesn't excuse any number of them.
         let shrinks = freed >= events.max(1) || first.mutation == Mutation::Trim;
         if !shrinks && self.disk_room.is_some_and(|room| weight > room) {
@@ -68,6 +73,6 @@ impl Costs<'_> {
 }
 
 fn adds_nothing(step: &Step) -> bool {
-    use Mutation::{Announce, Remove, SetProperty};
-    matches!(step.mutation, Remove(_) | SetProperty { value: None, .. } | Announce(_))
+    use Mutation::{Announce, Remember, Remove, SetProperty};
+    matches!(step.mutation, Remove(_) | SetProperty { value: None, .. } | Announce(_) | Remember(_))
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use graphfeed_actors::graph::{Change, Reason};
-use graphfeed_actors::{Seq, Timestamp};
+use graphfeed_actors::{Epoch, Seq, Timestamp};
 
 use super::auditing;
 use super::costs::Costs;
-use super::write::Pending;
+use super::write::{Moment, Pending};
 use crate::audit::{Appending, AuditLog};
 use crate::graph::{Budget, Mutation, Transaction};
 use crate::namespaces::catalog::Definition;
@@ -20,6 +20,7 @@ const GROUP_BYTES: usize = 8 << 20;
 /// What a group starts from.
 pub struct Basis {
     pub state: State,
+    pub epoch: Epoch,
     pub definition: Arc<Definition>,
     pub journal: Arc<Journal>,
     pub audit: Arc<AuditLog>,
@@ -48,6 +49,8 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     let start = state.summary.head;
     // A clock that is set back must not make `ts` fall.
     let time = Timestamp::now().max(state.summary.time);
+    let moment = Moment { epoch: basis.epoch, time };
+    state.graph.forget_old_receipts(time);
     let mut events = Events::after(start.seq);
     let (mut transactions, mut heads) = (Vec::new(), Vec::with_capacity(writes.len()));
     let (mut audit, mut resyncs) = (basis.audit.begin(time), Vec::new());
@@ -60,13 +63,15 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     };
     for write in writes {
         let mut transaction = Transaction::new(state.graph.clone(), budget);
-        let mut succeeded = !write.is_abandoned() && write.run(&mut transaction, &state.summary);
+        let mut succeeded =
+            !write.is_abandoned() && write.run(&mut transaction, &state.summary, moment);
         budget = Some(transaction.budget).filter(|budget| !budget.is_spent())?;
         if succeeded && let Err(problem) = costs.admit(&state.graph, &transaction, write.ticket()) {
             write.refuse(problem);
             succeeded = false;
         }
         if succeeded && !transaction.steps.is_empty() {
+            let event_count = transaction.events();
             let Transaction { graph, replacement, steps, .. } = transaction;
             // A skip of seqs changes nothing that the audit log records.
             if write.terms().lowest_after == Seq(0) {
@@ -77,7 +82,7 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
                 _ => None,
             }));
             let after = state.summary.head.seq.max(write.terms().lowest_after);
-            let end = after.plus(steps.iter().filter(|step| step.is_announced).count());
+            let end = after.plus(event_count);
             let logged = LoggedTransaction { after, end, time, replacement, steps };
             state.graph = graph;
             state.note(&logged, Some(&mut events));
@@ -89,6 +94,6 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
         }
     }
     let (packing, memory) = (journal.pack(start, transactions), costs.memory);
-    let empties_graph = state.graph.weight() == 0 && basis.state.graph.weight() > 0;
+    let empties_graph = state.graph.element_bytes() == 0 && basis.state.graph.element_bytes() > 0;
     Some(Draft { state, events, packing, audit, resyncs, heads, empties_graph, memory })
 }

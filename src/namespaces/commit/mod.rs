@@ -7,10 +7,12 @@ mod costs;
 pub mod external;
 mod group;
 mod queue;
+mod terms;
 mod write;
 mod writer;
 
 pub use analytics::write_degrees;
 pub use bare_seqs::vet_since;
-pub use write::{Terms, Written};
+pub use terms::{Idempotency, Outcome, Terms};
+pub use write::Written;
 pub use writer::Writer;

@@ -2,29 +2,27 @@
 
 use std::sync::Arc;
 
-use graphfeed_actors::graph::Text;
-use graphfeed_actors::{Cursor, Seq};
+use graphfeed_actors::{Cursor, Epoch, Timestamp};
 use tokio::sync::oneshot;
 
-use crate::graph::Transaction;
+use super::{Outcome, Terms};
+use crate::graph::{Receipt, Transaction};
 use crate::namespaces::journal::Summary;
 use crate::problem::{Problem, Result};
 use crate::tenants::Ticket;
-
-/// The options of one write.
-#[derive(Clone, Default)]
-pub struct Terms {
-    /// Names the writer in the audit log.
-    pub credential: Option<Text>,
-    /// The write's events get seqs above this one, even if the namespace must skip some for that.
-    pub lowest_after: Seq,
-}
 
 /// The outcome of a write, and the position that it reflects. A write that the graph refused, for
 /// example because its element doesn't exist, has a position too.
 pub struct Written<T> {
     pub result: Result<T>,
     pub cursor: Cursor,
+}
+
+/// When a group commits.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub epoch: Epoch,
+    pub time: Timestamp,
 }
 
 /// A queued write, with the type of its result erased.
@@ -39,7 +37,7 @@ pub trait Pending: Send {
 
     /// Returns whether it succeeded. If the budget has a limit, it may be run again, on the same
     /// state.
-    fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool;
+    fn run(&mut self, transaction: &mut Transaction, before: &Summary, moment: Moment) -> bool;
 
     /// Replaces the result of a write that has run with a refusal, as when it exceeds a quota.
     fn refuse(&mut self, problem: Problem);
@@ -54,25 +52,27 @@ struct Write<F, T> {
     terms: Terms,
     work: Option<F>,
     result: Option<Result<T>>,
+    /// If it repeats an earlier write, the position that that one was answered with.
+    first_cursor: Option<Cursor>,
     answer: Option<oneshot::Sender<Result<Written<T>>>>,
     /// Keeps the request's memory charged, even if its client leaves during the commit.
     ticket: Option<Arc<Ticket>>,
 }
 
 /// A write to queue, and where its answer will come.
-pub fn pending<T: Send + 'static>(
+pub fn pending<T: Outcome>(
     terms: Terms,
     work: impl FnMut(&mut Transaction, &Summary) -> Result<T> + Send + 'static,
 ) -> (Box<dyn Pending>, oneshot::Receiver<Result<Written<T>>>) {
     let (answer, answered) = oneshot::channel();
     let (work, answer, ticket) = (Some(work), Some(answer), Ticket::current());
-    (Box::new(Write { terms, work, result: None, answer, ticket }), answered)
+    (Box::new(Write { terms, work, result: None, first_cursor: None, answer, ticket }), answered)
 }
 
 impl<F, T> Pending for Write<F, T>
 where
     F: FnMut(&mut Transaction, &Summary) -> Result<T> + Send,
-    T: Send,
+    T: Outcome,
 {
     fn terms(&self) -> &Terms {
         &self.terms
@@ -82,9 +82,28 @@ where
         self.ticket.as_deref()
     }
 
-    fn run(&mut self, transaction: &mut Transaction, before: &Summary) -> bool {
+    fn run(&mut self, transaction: &mut Transaction, before: &Summary, moment: Moment) -> bool {
+        let Terms { idempotency, ids_from, .. } = self.terms;
+        self.first_cursor = None;
+        // A repeat comes before the check of its ids, which were valid when it was first made.
+        if let Some(own) = idempotency
+            && let Some(receipt) = transaction.graph.receipt(&own.key, moment.time)
+        {
+            self.first_cursor =
+                self.result.insert(own.repeat(receipt)).is_ok().then_some(receipt.cursor);
+            return false;
+        }
         let work = self.work.as_mut().expect("a released write isn't run");
-        self.result.insert(work(transaction, before)).is_ok()
+        let result = before.check_ids(ids_from).and_then(|()| work(transaction, before));
+        if let Some(own) = idempotency
+            && let Some(answer) = result.as_ref().ok().and_then(T::to_numbers)
+        {
+            let cursor =
+                Cursor { epoch: moment.epoch, seq: before.head.seq.plus(transaction.events()) };
+            let (key, request) = (own.key, own.request);
+            transaction.keep_receipt(Receipt { key, request, time: moment.time, cursor, answer });
+        }
+        self.result.insert(result).is_ok()
     }
 
     fn is_abandoned(&self) -> bool {
@@ -101,6 +120,7 @@ where
 
     fn answer(&mut self, committed: Result<Cursor>) {
         // A write that has no result was abandoned before it ran.
+        let committed = committed.map(|cursor| self.first_cursor.unwrap_or(cursor));
         let written = committed.map(|cursor| Some(Written { result: self.result.take()?, cursor }));
         if let Some((answer, written)) = self.answer.take().zip(written.transpose()) {
             let _ = answer.send(written);

@@ -10,7 +10,7 @@ use tokio::sync::SemaphorePermit;
 use super::group::{self, Basis, Draft};
 use super::queue::{Draining, Queues};
 use super::write::{Pending, pending};
-use super::{Terms, Written};
+use super::{Outcome, Terms, Written};
 use crate::audit::AuditLog;
 use crate::freeing::drop_elsewhere;
 use crate::graph::{Budget, Transaction};
@@ -36,7 +36,7 @@ impl Writer {
     /// Runs `work` as one transaction, and returns once that is stored and published. It runs in a
     /// task of its own, so a client that disconnects can't leave it stored but unannounced. A write
     /// whose caller is dropped before it has run is dropped too.
-    pub async fn write<T: Send + 'static>(
+    pub async fn write<T: Outcome>(
         self: &Arc<Self>,
         namespace: &Arc<Namespace>,
         terms: Terms,
@@ -141,8 +141,9 @@ impl Writer {
         loop {
             let (lease, state) = self.lease(namespace).await?;
             let (definition, audit) = (namespace.definition(), self.audit.clone());
+            let epoch = namespace.published().cursor()?.epoch;
             let basis =
-                Basis { state, definition, journal: journal.clone(), audit, disk_for_graph };
+                Basis { state, epoch, definition, journal: journal.clone(), audit, disk_for_graph };
             if let Some(draft) = group::run(&basis, writes, Budget::BRIEF) {
                 return Ok((lease, draft, room));
             }

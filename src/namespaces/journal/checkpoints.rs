@@ -44,7 +44,7 @@ impl Checkpoints<'_> {
         let _saving = self.0.saving.lock().await;
         let limit = limits::CHECKPOINTS_PER_NAMESPACE;
         if self.saved_images().await?.len() < limit {
-            let state = latest.await?;
+            let state = latest.await?.without_receipts();
             self.check_room(&state).await?;
             let position = state.summary.head.position;
             let staging = images::stage(&self.0.store, self.0.id, state).await?;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, Change, ElementId, Reason, Subject, Text};
-use graphfeed_actors::{Entry, Seq, Timestamp};
+use graphfeed_actors::{Cursor, Entry, Seq, Timestamp};
 use sha2::{Digest, Sha256};
 
 use super::fragments::Joiner;
 use super::state::Skip;
 use super::{LoggedTransaction, Summary, stored};
-use crate::graph::{Element, Ends, Mutation, Properties, Step};
+use crate::graph::{Element, Ends, Mutation, Properties, Receipt, Step};
 use crate::json::Value;
 use crate::storage::logs::{Head, Point};
 use crate::storage::{Result, StorageError, decode, decode_start, encode};
@@ -120,6 +120,13 @@ impl<'a> From<&'a Mutation> for stored::Mutation<'a> {
             Mutation::SkipIdsTo(id) => Self::SkipIdsTo(*id),
             Mutation::Announce(change) => Self::Announce(change.into()),
             &Mutation::HostSequence { number, digest } => Self::HostSequence { number, digest },
+            Mutation::Remember(receipt) => Self::Remember {
+                key: receipt.key,
+                request: receipt.request,
+                time: receipt.time.0,
+                cursor: (receipt.cursor.epoch.into(), receipt.cursor.seq.0),
+                answer: receipt.answer.to_vec(),
+            },
         }
     }
 }
@@ -142,6 +149,11 @@ impl TryFrom<stored::Mutation<'_>> for Mutation {
             Stored::SkipIdsTo(id) => Self::SkipIdsTo(id),
             Stored::Announce(event) => Self::Announce(event.into()),
             Stored::HostSequence { number, digest } => Self::HostSequence { number, digest },
+            Stored::Remember { key, request, time, cursor: (epoch, seq), answer } => {
+                let (time, cursor) =
+                    (Timestamp(time), Cursor { epoch: epoch.into(), seq: Seq(seq) });
+                Self::Remember(Receipt { key, request, time, cursor, answer: answer.into() }.into())
+            }
             Stored::Fragment { .. } => {
                 return Err(StorageError::Damaged("a stray fragment".into()));
             }

@@ -29,4 +29,4 @@ pub use lock_room::SlowWrite;
 pub use log::{Followed, Journal};
 pub use packing::Packing;
 pub use recovery::summarize_old_logs;
-pub use state::{Events, LoggedTransaction, State, Summary};
+pub use state::{Events, IdsFrom, LoggedTransaction, State, Summary};

@@ -4,6 +4,7 @@ use graphfeed_actors::graph::{Change, GraphTopic};
 use graphfeed_actors::{Batch, Entry, Seq, Timestamp, Topic};
 
 use crate::graph::{Graph, Mutation, Step};
+use crate::problem::{Problem, Result};
 use crate::storage::logs::Point;
 
 /// A clone is cheap, and never changes.
@@ -32,6 +33,30 @@ pub struct Summary {
     /// replaying the log from one to the other, and about the size of that log.
     pub logged: usize,
     pub last_skip: Option<Skip>,
+}
+
+/// The position at which a client learned the ids that it sends.
+#[derive(Clone, Copy)]
+pub enum IdsFrom {
+    Seq(Seq),
+    /// A position of a history that this namespace doesn't have.
+    Unknown,
+}
+
+impl Summary {
+    /// Refuses if ids from that position may now name other elements.
+    pub fn check_ids(&self, from: Option<IdsFrom>) -> Result<()> {
+        let cause = match (from, &self.last_void) {
+            (None, _) => return Ok(()),
+            (Some(IdsFrom::Seq(seq)), Some(void)) if void.seq > seq => {
+                format!("The graph was trimmed, cleared or loaded at seq {}, after", void.seq)
+            }
+            (Some(IdsFrom::Seq(seq)), _) if seq <= self.head.seq => return Ok(()),
+            _ => "This namespace's history doesn't have".into(),
+        };
+        let detail = format!("{cause} the cursor in If-Ids-From. Read the graph again.");
+        Err(Problem::new(412, "Ids are void", detail))
+    }
 }
 
 /// After a restore, a namespace may skip a range of seqs. With `from` 100 and `to` 5000, event 100
@@ -66,6 +91,13 @@ impl LoggedTransaction {
 }
 
 impl State {
+    /// For a checkpoint, since loading one leaves the namespace's receipts as they are.
+    pub(super) fn without_receipts(self) -> Self {
+        let mut state = Self { graph: self.graph.without_receipts(), ..self };
+        state.measure_graph();
+        state
+    }
+
     /// Makes the summary's figures those of the graph.
     pub(super) fn measure_graph(&mut self) {
         let Self { summary, graph } = self;

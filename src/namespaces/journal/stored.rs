@@ -67,6 +67,14 @@ pub enum Mutation<'a> {
         bytes: &'a [u8],
         is_last: bool,
     },
+    /// From format 2 on, the receipt of a write that came with an idempotency key.
+    Remember {
+        key: [u8; 16],
+        request: [u8; 16],
+        time: i64,
+        cursor: (Uuid, u64),
+        answer: Vec<i32>,
+    },
 }
 
 /// The same bytes as serde's list of numbers would give, but copied at once.

@@ -8,7 +8,7 @@ use super::plan::{Plan, each_class};
 use super::selection::Selection;
 use super::start::{Probe, Start};
 use crate::graph::Graph;
-use crate::graph::index::Indexes;
+use crate::graph::index::{Indexes, Shape};
 use crate::views::query::{Pattern, Query};
 
 /// Each start is tried with the first of these limits on its steps, then each with the second, and
@@ -72,10 +72,13 @@ impl Opening<'_, '_> {
             Probe::Ids(ids) => return ids.iter().try_for_each(|id| matcher.seed(*id, work)),
             Probe::Index { keys, fingerprints, classes } => (keys, fingerprints, classes),
         };
+        let shape = Shape { has_ends: false, keys: keys.clone() };
         let index = match (keys.is_empty() && classes.is_none(), self.may_wait) {
             (true, _) => None,
-            (false, true) => Some(self.indexes.get(keys, graph)),
-            (false, false) => Some(self.indexes.get_briefly(keys, graph).ok_or(Halt::OutOfSteps)?),
+            (false, true) => Some(self.indexes.get(&shape, graph)),
+            (false, false) => {
+                Some(self.indexes.get_briefly(&shape, graph).ok_or(Halt::OutOfSteps)?)
+            }
         };
         let Some(index) = index else {
             return graph.elements().try_for_each(|(id, element)| matcher.offer(id, element, work));

@@ -74,3 +74,17 @@ fn a_namespace_that_was_only_queried_leaves_memory_with_its_indexes() {
         bytes.unwrap().parse::<usize>().unwrap() < 64 << 10
     });
 }
+
+#[test]
+fn many_clients_that_open_a_large_view_at_once_take_turns() {
+    // Half of the tenant's share has room for a few dozen pieces.
+    let server = Server::with("[Limits]\nMemoryMiB = 96\n");
+    add_people(&server, 600, 1000);
+    let readers = Vec::from_iter((0..200).map(|_| Reader::at(&server, &path_of(PEOPLE))));
+    server.vertex("other");
+    std::thread::scope(|scope| {
+        for mut reader in readers {
+            scope.spawn(move || assert_eq!(ids(&reader.update()[0]["put"]).len(), 600));
+        }
+    });
+}

@@ -48,7 +48,7 @@ fn an_update_never_shows_half_a_transaction() {
                     [0, 1].map(|id| json!({ "graphElementId": id, "propertyId": "n", "value": n }));
                 server.put("/graphelements/properties", json!(both)).expect(204).cursor()
             };
-            (1..=300).map(write).last().unwrap()
+            Vec::from_iter((1..=300).map(write)).remove(299)
         });
         while reader.copy[&0]["properties"]["n"] != 300 {
             let seq = seq(&reader.update()[0]);
