@@ -22,8 +22,16 @@ pub fn pool(name: &str, threads_for_each_core: usize) -> Runtime {
         .thread_name(name)
         .max_blocking_threads(threads_for_each_core * cores())
         .thread_keep_alive(IDLE)
+        .on_thread_start(lower_priority)
         .build()
         .expect("a runtime with no driver can be built")
+}
+
+/// A small write passes through several threads, and on busy cores each would wait behind a long job.
+fn lower_priority() {
+    // Elsewhere, this would apply to the whole process. If it fails, the thread only stays as it is.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(5);
 }
 
 /// The value of a job or a task. If that panicked, so does the caller.

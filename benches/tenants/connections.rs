@@ -1,5 +1,6 @@
 //! Loads that open twice as many connections as the server may have files.
 
+use std::fs::File;
 use std::thread;
 
 use crate::host::Host;
@@ -22,5 +23,7 @@ pub fn silent() -> Report {
 }
 
 fn with_few_files(run: fn(&Noise)) -> Report {
+    // While this process's own table of descriptors grows, the quiet tenant can't open a socket.
+    drop(Vec::from_iter((0..2 * CONNECTIONS).map(|_| File::open("/dev/null"))));
     Load::new(|_| {}, run).on(&mut Host::start(|server| server.under(FEW_FILES)))
 }

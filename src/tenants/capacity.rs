@@ -95,7 +95,7 @@ impl Capacity {
 
     /// What the buffers of all feeds may take before the least active ones are freed early.
     pub fn buffers_limit(&self) -> usize {
-        self.share().max(self.memory_limit() / 96)
+        (self.share() / 2).max(self.memory_limit() / 96)
     }
 
     /// Whether a small graph may still load or grow after large ones have filled the server. It

@@ -28,6 +28,8 @@ use crate::threads::cores;
 pub const WRITE_BUFFER_BYTES: usize = 1024;
 
 const BACKLOG: i32 = 16_384;
+/// Their table takes 512 KiB.
+const RESERVED_DESCRIPTORS: usize = 65_000;
 /// Longer than the idle time of common proxies, so that they close first.
 const IDLE_CONNECTION: Duration = Duration::from_secs(75);
 const REQUEST_HEAD: Duration = Duration::from_secs(30);
@@ -54,7 +56,7 @@ pub fn bind<R: HttpServiceFactory + 'static>(
         .workers(workers)
         .max_concurrent_connections(descriptors_for_clients().div_ceil(workers))
         .shutdown_timeout(SHUTDOWN_SECONDS);
-    let open = Arc::<AtomicUsize>::default();
+    let (open, connection_limit) = (Arc::<AtomicUsize>::default(), capacity.connection_limit());
     let stopping = server.graceful_shutdown_signal();
     // A name may have addresses that this machine can't bind, as `localhost` has without IPv6.
     for listener in settings.listen.to_socket_addrs()?.map(listen) {
@@ -76,6 +78,7 @@ pub fn bind<R: HttpServiceFactory + 'static>(
     if let Some(error) = failure.filter(|_| addresses.is_empty()) {
         return Err(error);
     }
+    std::thread::spawn(move || reserve_descriptors(connection_limit));
     // The streams are closed only once no connection takes a new request. A client retries after a
     // closed connection, but may take the 503 of a closed feed as final.
     actix_web::rt::spawn(async move {
@@ -83,6 +86,15 @@ pub fn bind<R: HttpServiceFactory + 'static>(
         close_streams();
     });
     Ok((server.shutdown_signal(stop).run(), addresses))
+}
+
+/// Linux doubles its table of a process's descriptors as that fills, and each time accepts nobody for
+/// 10 ms or more. Using a high descriptor once makes it grow before any client waits.
+fn reserve_descriptors(count: usize) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), count.min(RESERVED_DESCRIPTORS) as i32);
+    #[cfg(not(target_os = "linux"))]
+    let _ = count.min(RESERVED_DESCRIPTORS);
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
