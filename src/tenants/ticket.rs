@@ -153,6 +153,14 @@ pub fn carry_ticket<F: Future>(work: F) -> impl Future<Output = F::Output> {
     CURRENT.scope(Ticket::current(), work)
 }
 
+/// As [`Ticket::covers`], for work that may have no ticket.
+pub fn with_ticket<F: Future>(
+    ticket: Option<Arc<Ticket>>,
+    work: F,
+) -> impl Future<Output = F::Output> {
+    CURRENT.scope(ticket, work)
+}
+
 /// Runs `work` with no ticket. Use it for work that other tenants may be waiting for, which must
 /// not queue behind the current tenant's other jobs.
 pub fn as_server<F: Future>(work: F) -> impl Future<Output = F::Output> {

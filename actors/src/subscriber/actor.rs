@@ -102,9 +102,14 @@ impl<T: Topic> SubscriberActor<T> {
     ) {
         self.state = State::Unsynced { address, resume_at };
         let mailbox = self.mailbox.clone();
-        // No waker is needed: the subscription polls this actor whenever the mailbox empties.
-        let drained =
-            poll_fn(move |_| if mailbox.is_empty() { Poll::Ready(()) } else { Poll::Pending });
+        let drained = poll_fn(move |context| {
+            if mailbox.is_empty() {
+                return Poll::Ready(());
+            }
+            // This doesn't spin: the subscription polls this actor only once the mailbox is empty.
+            context.waker().wake_by_ref();
+            Poll::Pending
+        });
         context.wait(drained.into_actor(self).map(|(), actor, _| actor.rejoin()));
     }
 

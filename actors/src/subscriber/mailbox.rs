@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ pub(super) struct Mailbox<T: Topic> {
     is_empty: AtomicBool,
     queued_events: AtomicUsize,
     reader: AtomicWaker,
+    /// The mailbox is also its actor's waker, so that an actor with nothing to do isn't polled.
+    is_actor_awake: AtomicBool,
 }
 
 pub(super) struct Queue<T: Topic> {
@@ -52,6 +54,7 @@ impl<T: Topic> Mailbox<T> {
             is_empty: AtomicBool::new(true),
             queued_events: AtomicUsize::new(0),
             reader: AtomicWaker::new(),
+            is_actor_awake: AtomicBool::new(true),
         }
     }
 
@@ -63,6 +66,11 @@ impl<T: Topic> Mailbox<T> {
     /// comes between the two calls wakes nobody.
     pub fn wake_on_mail(&self, waker: &Waker) {
         self.reader.register(waker);
+    }
+
+    /// Whether the actor has been woken since the last call. Call [`Mailbox::wake_on_mail`] first.
+    pub fn take_actor_wake(&self) -> bool {
+        self.is_actor_awake.swap(false, Ordering::AcqRel)
     }
 
     /// Discards all mail. The caller must end the stream or resync it, since events are lost.
@@ -86,6 +94,13 @@ impl<T: Topic> Mailbox<T> {
         self.is_empty.store(is_empty, Ordering::Release);
         self.queued_events.store(events, Ordering::Relaxed);
         result
+    }
+}
+
+impl<T: Topic> Wake for Mailbox<T> {
+    fn wake(self: Arc<Self>) {
+        self.is_actor_awake.store(true, Ordering::Release);
+        self.reader.wake();
     }
 }
 
@@ -180,8 +195,6 @@ impl<T: Topic> Queue<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::task::Wake;
-
     use super::*;
     use crate::events::Span;
     use crate::testing::{Letters, run, segment};

@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use actix::dev::ContextFut;
 use bytes::Bytes;
@@ -128,12 +128,25 @@ impl<T: Topic> Subscription<T> {
                 return Poll::Ready(Some(output));
             }
             // The mailbox is empty, which is what an unsynced actor waits for.
-            let actor = self.actor.poll_unpin(context);
             self.mailbox.wake_on_mail(context.waker());
+            let actor = self.poll_actor();
             if self.mailbox.is_empty() {
                 return actor.map(|()| None);
             }
         }
+    }
+
+    fn poll_actor(&mut self) -> Poll<()> {
+        if !self.mailbox.take_actor_wake() {
+            return Poll::Pending;
+        }
+        let waker = Waker::from(self.mailbox.clone());
+        let polled = self.actor.poll_unpin(&mut Context::from_waker(&waker));
+        if polled.is_ready() {
+            // The stream must still end after any mail that is left.
+            waker.wake();
+        }
+        polled
     }
 }
 

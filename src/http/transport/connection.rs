@@ -21,7 +21,7 @@ use futures_util::stream::LocalBoxStream;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::tenants::Tenant;
+use crate::tenants::{Tenant, Ticket, with_ticket};
 
 /// The size of actix's largest read buffer, which it keeps for as long as the connection is open.
 pub const LARGE_BUFFER_BYTES: usize = 128 << 10;
@@ -71,6 +71,8 @@ impl Drop for Busy {
 pub struct Takeover {
     pub body: LocalBoxStream<'static, Bytes>,
     pub is_chunked: bool,
+    /// That of the request, which lasts for the stream.
+    pub ticket: Option<Arc<Ticket>>,
 }
 
 impl Connection {
@@ -142,18 +144,23 @@ impl Connection {
         });
         let is_handed_over = handover.await;
         drop(actix);
-        let Some(takeover) = self.0.takeover.take().filter(|_| is_handed_over) else { return };
+        let takeover = self.0.takeover.take().filter(|_| is_handed_over);
+        let Some(Takeover { body, is_chunked, ticket }) = takeover else { return };
         let (mut reader, mut ignored) = (self.clone(), [0; 64]);
         let departure = async { while let Ok(1..) = reader.read(&mut ignored).await {} };
         tokio::select! {
             biased;
             // A failed write means that the client has gone too.
-            _ = self.send(takeover) => {}
+            _ = with_ticket(ticket, self.send(body, is_chunked)) => {}
             () = departure => {}
         }
     }
 
-    async fn send(mut self, Takeover { mut body, is_chunked }: Takeover) -> io::Result<()> {
+    async fn send(
+        mut self,
+        mut body: LocalBoxStream<'static, Bytes>,
+        is_chunked: bool,
+    ) -> io::Result<()> {
         while let Some(mut frames) = body.next().await {
             if !is_chunked {
                 self.write_all_buf(&mut frames).await?;
@@ -272,7 +279,7 @@ mod tests {
             let body = stream::poll_fn(move |_| {
                 if let Some(body) = body.take() {
                     let body = stream::iter([body]).boxed_local();
-                    connection.take_over(Takeover { body, is_chunked: true });
+                    connection.take_over(Takeover { body, is_chunked: true, ticket: None });
                 }
                 Poll::<Option<Result<Bytes, Infallible>>>::Pending
             });

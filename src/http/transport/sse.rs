@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use actix_web::http::Version;
@@ -76,12 +75,15 @@ pub fn respond<S: Frames>(
     guard: Option<Guard<S::Filter>>,
 ) -> HttpResponse {
     let ticket = Ticket::current().inspect(|ticket| _ = ticket.become_stream());
-    let frames = Guarded { subscription, guard, ticket }.boxed_local();
+    let frames = Guarded { subscription, guard }.boxed_local();
     let mut response = headers::event_stream();
     let response = match request.conn_data::<Connection>().cloned() {
         Some(connection) => {
-            let mut takeover =
-                Some(Takeover { body: frames, is_chunked: request.version() >= Version::HTTP_11 });
+            let mut takeover = Some(Takeover {
+                body: frames,
+                is_chunked: request.version() >= Version::HTTP_11,
+                ticket,
+            });
             response.force_close().streaming(stream::poll_fn(move |_| {
                 takeover.take().into_iter().for_each(|takeover| connection.take_over(takeover));
                 Poll::<Option<Result<Bytes, Infallible>>>::Pending
@@ -106,8 +108,6 @@ fn chunks(mut frames: Bytes) -> impl Iterator<Item = Bytes> {
 struct Guarded<S: Frames> {
     subscription: S,
     guard: Option<Guard<S::Filter>>,
-    /// A host that serves its own feeds has no tenants here.
-    ticket: Option<Arc<Ticket>>,
 }
 
 impl<S: Frames> Stream for Guarded<S> {
@@ -115,7 +115,7 @@ impl<S: Frames> Stream for Guarded<S> {
 
     /// The guard comes first, so that nothing is sent once access has ended.
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        let Self { subscription, guard, ticket } = self.get_mut();
+        let Self { subscription, guard } = self.get_mut();
         while let Some(Poll::Ready(verdict)) =
             guard.as_mut().map(|guard| guard.poll_next_unpin(context))
         {
@@ -129,9 +129,6 @@ impl<S: Frames> Stream for Guarded<S> {
                 None => *guard = None,
             }
         }
-        match ticket {
-            Some(ticket) => ticket.covers_poll(|| subscription.poll_next_unpin(context)),
-            None => subscription.poll_next_unpin(context),
-        }
+        subscription.poll_next_unpin(context)
     }
 }
