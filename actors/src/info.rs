@@ -48,12 +48,12 @@ pub(crate) struct SubscriberInfo<T: Topic> {
     pub label: Option<String>,
     pub filter: Arc<T::Filter>,
     /// Locked because the `FeedActor` reads it for the status, perhaps on another thread.
-    pub progress: Mutex<Progress>,
+    pub sync_status: Mutex<SyncStatus>,
     closing: OnceLock<Closing>,
 }
 
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct SyncStatus {
     /// Set while no relay serves the subscriber: events after this seq aren't in its mailbox.
     pub unsynced_at: Option<Seq>,
     pub overflows: u64,
@@ -61,7 +61,7 @@ pub(crate) struct Progress {
     pub has_overflowed: bool,
 }
 
-impl Progress {
+impl SyncStatus {
     /// Returns whether this is a new overflow. A full mailbox that is then shed counts only once.
     pub fn note_overflow(&mut self, after: Seq) -> bool {
         self.unsynced_at = Some(self.unsynced_at.map_or(after, |earlier| earlier.min(after)));
@@ -74,7 +74,7 @@ impl Progress {
 impl<T: Topic> SubscriberInfo<T> {
     pub fn new(id: SubscriberId, filter: T::Filter, label: Option<String>) -> Self {
         let filter = Arc::new(filter);
-        Self { id, label, filter, progress: Mutex::default(), closing: OnceLock::new() }
+        Self { id, label, filter, sync_status: Mutex::default(), closing: OnceLock::new() }
     }
 
     /// Marks the stream as one to end. The subscriber is told the first reason given.

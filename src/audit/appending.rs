@@ -12,7 +12,7 @@ use super::Content;
 use super::event::EventId;
 use crate::storage::LogId;
 use crate::storage::audit::{self, NewRow};
-use crate::storage::images::{Image, Kind, Staging};
+use crate::storage::images::{Image, ImageKind, Staging};
 use crate::storage::{Result, Statement, Store, decode, encode};
 
 const SLICE_EVENTS: usize = 512;
@@ -87,7 +87,7 @@ impl Appending {
         for slice in self.slices.into_iter().chain([encode(&self.rows)]) {
             parcel.add(slice).await?;
         }
-        statements.push(parcel.completion(Kind::Parcel, 0));
+        statements.push(parcel.completion(ImageKind::Parcel, 0));
         Ok(Staged::Parcel(parcel))
     }
 }
@@ -114,7 +114,7 @@ pub(super) async fn empty_parcel(
             Ok(slices) => slices,
             Err(error) => {
                 // Another task or node may have emptied and removed it meanwhile.
-                let parcels = store.images(Kind::Parcel, None).await?;
+                let parcels = store.images(ImageKind::Parcel, None).await?;
                 return if parcels.iter().any(|left| left.id == parcel.id) {
                     Err(error)
                 } else {
@@ -123,7 +123,7 @@ pub(super) async fn empty_parcel(
             }
         };
         if slices.is_empty() {
-            return store.discard_image(Kind::Parcel, parcel.owner, parcel.id).await.map(drop);
+            return store.discard_image(ImageKind::Parcel, parcel.owner, parcel.id).await.map(drop);
         }
         done += slices.len();
         for slice in slices {

@@ -23,7 +23,7 @@ use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::LogId;
 use crate::storage::audit::{self, Selection, StoredRow};
-use crate::storage::images::{Image, Kind};
+use crate::storage::images::{Image, ImageKind};
 use crate::storage::{self, Growth, Lease, Statement, StorageError, Store};
 use crate::tenants::{Ticket, as_server};
 use crate::{config, limits};
@@ -158,7 +158,7 @@ impl AuditLog {
         if !lease.may_follow_another_node() && !self.has_failed.load(Ordering::Acquire) {
             return Ok(Vec::new());
         }
-        lease.store().images(Kind::Parcel, Some(log)).await
+        lease.store().images(ImageKind::Parcel, Some(log)).await
     }
 
     /// It commits, so the caller must hold no lease.
@@ -234,7 +234,7 @@ impl AuditLog {
     }
 
     async fn empty_parcels(&self) -> storage::Result<()> {
-        self.deliver_parcels(self.store.images(Kind::Parcel, None).await?).await
+        self.deliver_parcels(self.store.images(ImageKind::Parcel, None).await?).await
     }
 
     async fn send_new(&self) -> storage::Result<()> {

@@ -145,7 +145,7 @@ impl Import {
     /// second copy of every edge.
     pub fn add_to(&mut self, transaction: &mut Transaction) -> Result<()> {
         let count = self.vertices.len() + self.edges.len();
-        transaction.charge(count * 8)?;
+        transaction.spend(count * 8)?;
         let Self { vertices, edges, .. } =
             if transaction.budget.is_unlimited() { std::mem::take(self) } else { self.clone() };
         transaction.steps.reserve_exact(count + 1);

@@ -82,7 +82,7 @@ impl Transaction {
                 continue;
             }
             self.remove_one(*id)?;
-            let edges = before.edges_of(*id).map(|edge| self.charge(1).map(|()| edge));
+            let edges = before.edges_of(*id).map(|edge| self.spend(1).map(|()| edge));
             let mut edges = edges.collect::<Result<Vec<_>>>()?;
             edges.sort_unstable();
             edges.into_iter().try_for_each(|(_, edge)| self.remove_one(edge))?;
@@ -99,7 +99,7 @@ impl Transaction {
 
     /// No value removes the key.
     pub fn set_property(&mut self, id: ElementId, key: &Text, value: Option<&Value>) -> Result<()> {
-        self.charge(value.map_or(0, |value| value.as_str().len() / 16))?;
+        self.spend(value.map_or(0, |value| value.as_str().len() / 16))?;
         let element = self.element(id)?;
         let old = element.properties.get(key);
         if old == value {
@@ -117,7 +117,7 @@ impl Transaction {
     }
 
     pub fn trim(&mut self) -> Result<()> {
-        self.charge(self.graph.weight())?;
+        self.spend(self.graph.weight())?;
         self.coarse(Reason::Trim, |this| this.record(Mutation::Trim, false))
     }
 
@@ -131,7 +131,7 @@ impl Transaction {
 
     /// Logs the new graph whole, so that the log never depends on a checkpoint.
     fn replace(&mut self, reason: Reason, new: &Graph) -> Result<()> {
-        self.charge(self.graph.weight() + new.weight())?;
+        self.spend(self.graph.weight() + new.weight())?;
         // Nothing of what they did is left, and nobody has seen it.
         self.steps.clear();
         self.replacement = Some(new.clone());
@@ -146,7 +146,7 @@ impl Transaction {
         key: &Text,
         from: ElementId,
     ) -> Result<(usize, Option<ElementId>)> {
-        self.charge(self.graph.weight())?;
+        self.spend(self.graph.weight())?;
         let graph = self.graph.clone();
         let mut vertices = (graph.elements_from(from))
             .filter(|(_, element)| element.kind() == feed::Element::Vertex)
@@ -179,8 +179,8 @@ impl Transaction {
     }
 
     /// Counts work towards the budget, and fails once that is spent. The caller then starts over
-    /// with a larger one. This has nothing to do with a tenant's `Charge`.
-    pub fn charge(&mut self, weight: usize) -> Result<()> {
+    /// with a larger one.
+    pub fn spend(&mut self, weight: usize) -> Result<()> {
         self.budget.0 = self.budget.0.and_then(|left| left.checked_sub(weight));
         self.budget.0.map(drop).ok_or_else(out_of_budget)
     }
@@ -204,12 +204,12 @@ impl Transaction {
     }
 
     pub(super) fn element(&mut self, id: ElementId) -> Result<&Arc<Element>> {
-        self.charge(LOOKUP_WEIGHT)?;
+        self.spend(LOOKUP_WEIGHT)?;
         self.graph.get(id).ok_or_else(|| not_found(format!("There is no element {id}.")))
     }
 
     fn record(&mut self, mutation: Mutation, overwrote: bool) -> Result<()> {
-        self.charge(mutation.weight())?;
+        self.spend(mutation.weight())?;
         self.graph.apply(&mutation);
         self.steps.push(Step { mutation, is_announced: !self.is_quiet, overwrote });
         Ok(())

@@ -19,14 +19,16 @@ pub fn decode(type_name: &str, value: &Value) -> Result<Value, String> {
     };
     let unknown = || format!("{type_name:?} is not a known property type");
     let name = type_name.strip_prefix(PREFIX).ok_or_else(unknown)?;
-    let item = |kind: &Kind, text: &str| {
+    let item = |kind: &DotNetType, text: &str| {
         kind.decode(text).ok_or_else(|| format!("{text:?} is not a {type_name} that JSON can hold"))
     };
     let Some(name) = name.strip_suffix("[]") else {
-        return item(&Kind::of(name).ok_or_else(unknown)?, &text);
+        return item(&DotNetType::of(name).ok_or_else(unknown)?, &text);
     };
     // A list of texts has no safe separator.
-    let kind = Kind::of(name).filter(|kind| !matches!(kind, Kind::Text)).ok_or_else(unknown)?;
+    let kind = DotNetType::of(name)
+        .filter(|kind| !matches!(kind, DotNetType::Text))
+        .ok_or_else(unknown)?;
     let list = text.trim();
     let list = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
     let mut array = String::with_capacity(list.len() + 2) + "[";
@@ -36,14 +38,14 @@ pub fn decode(type_name: &str, value: &Value) -> Result<Value, String> {
     Value::parse(&(array + "]"))
 }
 
-enum Kind {
+enum DotNetType {
     Text,
     Boolean,
     Integer(RangeInclusive<i128>),
     Real,
 }
 
-impl Kind {
+impl DotNetType {
     fn of(name: &str) -> Option<Self> {
         let signed = |bits: u32| Self::Integer(-(1 << (bits - 1))..=(1 << (bits - 1)) - 1);
         let unsigned = |bits: u32| Self::Integer(0..=(1 << bits) - 1);

@@ -103,7 +103,7 @@ fn graph_feed() -> Vec<Route> {
             .query_problem(INVALID_FILTER).gives(200, media(EVENT_STREAM)),
         route!(POST "/changefeed", WRITE, feed::publish, "Publish a transaction to an external namespace")
             .query(&[("sequence", "integer", "The host's own counter, which shows retries and losses")])
-            .takes(json::<Vec<ExternalEvent>>()).gives(200, json::<feed::Published>()),
+            .takes(json::<Vec<ExternalEvent>>()).gives(200, json::<feed::PublishReceipt>()),
         route!(GET "/changefeed/events", READ, feed::page, "Read a page of changes: `events` and the next `cursor`")
             .query(FILTER).query(&[LIMIT, ("wait", "number", "Seconds to wait for a first event")])
             .query_problem(INVALID_FILTER).gives(200, object()),

@@ -8,7 +8,7 @@ use super::logs::{self, Point, Record};
 use super::{Result, Row, Statement, StorageError, Store, statement};
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ImageKind {
     /// A namespace's state, where its recovery starts. Only the latest is kept.
     Snapshot,
     /// A graph that a user saved.
@@ -17,7 +17,7 @@ pub enum Kind {
     Parcel,
 }
 
-impl Kind {
+impl ImageKind {
     fn name(self) -> &'static str {
         match self {
             Self::Snapshot => "snapshot",
@@ -58,7 +58,7 @@ impl Store {
     }
 
     /// Oldest first. With no owner, those of all.
-    pub async fn images(&self, kind: Kind, owner: Option<LogId>) -> Result<Vec<Image>> {
+    pub async fn images(&self, kind: ImageKind, owner: Option<LogId>) -> Result<Vec<Image>> {
         let select = "SELECT id, owner, created, header, records FROM images WHERE kind = ?1";
         let order = "ORDER BY position, created";
         let read = match owner {
@@ -71,7 +71,7 @@ impl Store {
     }
 
     pub async fn latest_snapshot(&self, owner: LogId) -> Result<Option<Image>> {
-        Ok(self.images(Kind::Snapshot, Some(owner)).await?.pop())
+        Ok(self.images(ImageKind::Snapshot, Some(owner)).await?.pop())
     }
 
     /// The bodies that follow the first `done`; none at the end.
@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// Returns whether it was there.
-    pub async fn discard_image(&self, kind: Kind, owner: LogId, id: LogId) -> Result<bool> {
+    pub async fn discard_image(&self, kind: ImageKind, owner: LogId, id: LogId) -> Result<bool> {
         let discard =
             "UPDATE images SET kind = 'garbage' WHERE id = ?1 AND owner = ?2 AND kind = ?3";
         let discard = statement!(discard, id, owner, kind.name());
@@ -108,7 +108,7 @@ impl Staging {
 
     /// The statement that makes the image appear, as of `position` in its owner's log. Keep the
     /// staging until that has committed.
-    pub fn completion(&self, kind: Kind, position: usize) -> Statement {
+    pub fn completion(&self, kind: ImageKind, position: usize) -> Statement {
         statement!(
             "UPDATE images SET kind = ?2, position = ?3, records = ?4, bytes = ?5 \
              WHERE id = ?1 AND kind = 'staging'",
@@ -121,7 +121,12 @@ impl Staging {
     }
 
     /// Makes the image appear unless its owner has `limit` of that kind. Returns whether it did.
-    pub async fn complete_below(&self, limit: usize, kind: Kind, position: usize) -> Result<bool> {
+    pub async fn complete_below(
+        &self,
+        limit: usize,
+        kind: ImageKind,
+        position: usize,
+    ) -> Result<bool> {
         let mut completion = self.completion(kind, position);
         *completion.sql.to_mut() +=
             " AND (SELECT COUNT(*) FROM images WHERE owner = ?6 AND kind = ?2) < ?7";
@@ -130,7 +135,7 @@ impl Staging {
         Ok(self.store.lease(LogId::CATALOG).await?.commit(vec![completion]).await? > 0)
     }
 
-    pub async fn complete(self, kind: Kind, position: usize) -> Result<Image> {
+    pub async fn complete(self, kind: ImageKind, position: usize) -> Result<Image> {
         match self.store.commit(vec![self.completion(kind, position)]).await? {
             0 => {
                 Err(StorageError::Unavailable("the image was removed while it was written".into()))

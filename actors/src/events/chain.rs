@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::meter::Charge;
+use super::meter::MeteredBytes;
 use super::packer::Packer;
 use super::scale::{Block, Scale};
 use super::segment::{OVERHEAD_BYTES, Span};
@@ -19,7 +19,7 @@ pub(super) struct Link<T: Topic> {
     /// There is at least one.
     pub spans: Box<[Span<T>]>,
     pub next: Option<Arc<Link<T>>>,
-    charge: Charge,
+    charge: MeteredBytes,
 }
 
 impl<T: Topic> Link<T> {

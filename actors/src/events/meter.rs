@@ -27,7 +27,7 @@ pub(crate) struct Meter {
 }
 
 /// Bytes that count as held until this is dropped.
-pub(crate) struct Charge {
+pub(crate) struct MeteredBytes {
     meter: Arc<Meter>,
     bytes: usize,
 }
@@ -96,14 +96,14 @@ impl Meter {
         }
     }
 
-    pub fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
-        let mut charge = Charge { meter: self.clone(), bytes: 0 };
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> MeteredBytes {
+        let mut charge = MeteredBytes { meter: self.clone(), bytes: 0 };
         charge.set(bytes);
         charge
     }
 }
 
-impl Charge {
+impl MeteredBytes {
     pub fn meter(&self) -> &Arc<Meter> {
         &self.meter
     }
@@ -127,7 +127,7 @@ impl Charge {
     }
 }
 
-impl Drop for Charge {
+impl Drop for MeteredBytes {
     fn drop(&mut self) {
         self.set(0);
     }
@@ -135,7 +135,7 @@ impl Drop for Charge {
 
 struct Charged<B> {
     bytes: B,
-    _charge: Charge,
+    _charge: MeteredBytes,
 }
 
 impl<B: AsRef<[u8]>> AsRef<[u8]> for Charged<B> {

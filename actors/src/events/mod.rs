@@ -17,7 +17,7 @@ mod segment;
 
 pub use batch::Batch;
 pub(crate) use in_flight::{InFlightCount, InFlightGuard};
-pub(crate) use meter::{Charge, Meter};
+pub(crate) use meter::{Meter, MeteredBytes};
 pub(crate) use packer::Packer;
 pub(crate) use run::{Continuity, Run};
 pub(crate) use scale::{Block, Scale};

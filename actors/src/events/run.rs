@@ -34,7 +34,7 @@ pub(crate) enum Continuity {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum RunOrigin {
     Feed,
     /// A page of the log, which this subscriber alone has.
     Log,
@@ -52,7 +52,7 @@ pub(crate) struct Run<T: Topic> {
     /// The seq of its last event, or `through` if it has none.
     pub last: Seq,
     continuity: Continuity,
-    source: Source,
+    origin: RunOrigin,
     prepared: Option<Prepared>,
     /// The events after the prepared ones.
     link: Option<Arc<Link<T>>>,
@@ -77,7 +77,7 @@ impl<T: Topic> Run<T> {
     }
 
     pub fn from_log(spans: Vec<Span<T>>, through: Seq) -> Self {
-        Self { source: Source::Log, ..Self::new(spans, through) }
+        Self { origin: RunOrigin::Log, ..Self::new(spans, through) }
     }
 
     /// A run of whole transactions whose first piece is rendered now, so that clones share it. Most
@@ -109,7 +109,7 @@ impl<T: Topic> Run<T> {
             through,
             last,
             continuity: Continuity::Unbroken,
-            source: Source::Feed,
+            origin: RunOrigin::Feed,
             prepared: None,
             link: None,
             span: 0,
@@ -119,8 +119,9 @@ impl<T: Topic> Run<T> {
     }
 
     pub fn with_continuity(self, continuity: Continuity) -> Self {
-        let source = if continuity == Continuity::AfterGap { Source::Resync } else { self.source };
-        Self { continuity, source, ..self }
+        let origin =
+            if continuity == Continuity::AfterGap { RunOrigin::Resync } else { self.origin };
+        Self { continuity, origin, ..self }
     }
 
     /// Takes over the transaction, if any, that the subscriber's previous run left open.
@@ -151,7 +152,7 @@ impl<T: Topic> Run<T> {
     pub fn first_sheddable(&self) -> Option<Seq> {
         let unrendered = || Some(self.link.as_ref()?.spans[self.span].entries()[self.offset].seq);
         let first = self.prepared.as_ref().map(|prepared| prepared.first).or_else(unrendered);
-        first.filter(|_| self.source != Source::Resync)
+        first.filter(|_| self.origin != RunOrigin::Resync)
     }
 
     /// Drops the unsent events, so that the run ends just before them. Returns that position.
@@ -168,7 +169,7 @@ impl<T: Topic> Run<T> {
             scale.add(prepared.block, false);
         }
         if let Some(link) = &self.link {
-            link.weigh(scale, self.source == Source::Log);
+            link.weigh(scale, self.origin == RunOrigin::Log);
         }
     }
 

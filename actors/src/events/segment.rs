@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use super::meter::{Charge, Meter};
+use super::meter::{Meter, MeteredBytes};
 use super::scale::Block;
 use crate::{Entry, Epoch, Filter, FrameWriter, Seq, Topic};
 
@@ -32,7 +32,7 @@ pub(crate) struct Segment<T: Topic> {
     pub entries: Vec<Entry<T::Event>>,
     /// The memory that the entries take.
     pub bytes: usize,
-    charge: Charge,
+    charge: MeteredBytes,
     /// How many bytes readers have asked to copy out.
     copied: AtomicUsize,
     /// Encoded by the first subscriber that needs them, so events nobody reads cost nothing.

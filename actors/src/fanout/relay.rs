@@ -173,10 +173,10 @@ impl<T: Topic> Relay<T> {
             Run::new(Span::matching(replay, &*info.filter), head).with_continuity(continuity);
         add(&self.feed.counters.deliveries, replay.events);
         // The lock is held over both steps, so that the status counts the replay exactly once.
-        let mut progress = info.progress.lock();
-        progress.unsynced_at = None;
+        let mut sync_status = info.sync_status.lock();
+        sync_status.unsynced_at = None;
         subscriber.mailbox.post(Mail::Events(replay));
-        drop(progress);
+        drop(sync_status);
         if info.closing().is_some() {
             // The address is dropped here, which ends the stream after its replay.
             return;
@@ -238,7 +238,7 @@ impl<T: Topic> Relay<T> {
     /// Lets go of a member whose mailbox is full or was shed. It joins again when its client reads.
     fn overflow(&mut self, id: MemberId) {
         let Some(Member { subscriber, through: after, .. }) = self.detach(id) else { return };
-        let is_new = subscriber.info.progress.lock().note_overflow(after);
+        let is_new = subscriber.info.sync_status.lock().note_overflow(after);
         if is_new {
             tracing::warn!(
                 feed = ?self.feed.name,

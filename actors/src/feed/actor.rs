@@ -267,14 +267,14 @@ impl<T: Topic> Drop for FeedActor<T> {
 
 impl<T: Topic> Admitted<T> {
     fn status(&self, head: Seq) -> SubscriberStatus<T> {
-        let progress = self.info.progress.lock();
-        let not_queued = progress.unsynced_at.map_or(0, |position| head.ahead_of(position));
+        let sync_status = self.info.sync_status.lock();
+        let not_queued = sync_status.unsynced_at.map_or(0, |position| head.ahead_of(position));
         SubscriberStatus {
             id: self.info.id,
             label: self.info.label.clone(),
             filter: self.info.filter.clone(),
             lag: self.mailbox.queued_events() + not_queued,
-            overflows: progress.overflows,
+            overflows: sync_status.overflows,
         }
     }
 }

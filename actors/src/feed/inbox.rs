@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::events::{Charge, InFlightCount, InFlightGuard, Meter};
+use crate::events::{InFlightCount, InFlightGuard, Meter, MeteredBytes};
 use crate::{Batch, Entry, Gap, Seq, Timestamp, Topic};
 
 /// A batch counts as no more events than this, so that one huge transaction leaves room for the
@@ -22,7 +22,7 @@ struct Queue<T: Topic> {
     batches: Vec<Batch<T>>,
     /// What `batches` have added to the in-flight count.
     counted: usize,
-    charge: Charge,
+    charge: MeteredBytes,
     /// The events that were dropped since the last batch.
     loss: Option<Loss<T>>,
 }

@@ -25,11 +25,11 @@ pub(super) fn shed<'a, T: Topic>(
     let mut shed = Vec::new();
     for (_, mailbox, info) in behind {
         // The lock is held over both steps, or the subscriber could join again between them.
-        let progress = info.map(|info| (info.id, info.progress.lock()));
-        if let (Some(after), Some((id, mut progress))) =
-            (mailbox.keep_or_shed(&mut scale), progress)
+        let sync_status = info.map(|info| (info.id, info.sync_status.lock()));
+        if let (Some(after), Some((id, mut sync_status))) =
+            (mailbox.keep_or_shed(&mut scale), sync_status)
         {
-            progress.note_overflow(after);
+            sync_status.note_overflow(after);
             shed.push(id);
         }
     }

@@ -128,7 +128,7 @@ impl<T: Topic> SubscriberActor<T> {
             }
             Some(after) => after_overflow::<T>(after),
         };
-        self.info.progress.lock().has_overflowed = false;
+        self.info.sync_status.lock().has_overflowed = false;
         self.feed.join.do_send(Join { subscriber: address, resume_at, relay: self.relay.clone() });
     }
 
@@ -140,7 +140,7 @@ impl<T: Topic> SubscriberActor<T> {
     ) {
         (self.state, self.is_replaying_log) = (State::ReadingLog, true);
         let (after, keep_alive) = (replay.missing.start, replay.keep_alive);
-        self.info.progress.lock().unsynced_at = Some(after);
+        self.info.sync_status.lock().unsynced_at = Some(after);
         let page = read_page(replay, self.info.filter.clone(), self.feed.info.meter.clone());
         context.wait(page.into_actor(self).map(move |page, actor, context| {
             let resume_at = match page {
@@ -162,10 +162,10 @@ impl<T: Topic> SubscriberActor<T> {
     /// Puts a page of the log in the mailbox, and returns where the page ends.
     fn queue_page(&mut self, run: Run<T>, bytes: usize, keep_alive: Duration) -> Seq {
         let (through, is_empty) = (run.through, run.events == 0);
-        let mut progress = self.info.progress.lock();
-        progress.unsynced_at = Some(through);
+        let mut sync_status = self.info.sync_status.lock();
+        sync_status.unsynced_at = Some(through);
         self.mailbox.post(Mail::Events(run));
-        drop(progress);
+        drop(sync_status);
         self.feed.info.meter.note_queued(bytes);
 
         // A filter may match nothing in many pages, and no relay sends keep-alives meanwhile.

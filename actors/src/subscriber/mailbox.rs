@@ -10,7 +10,7 @@ use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
 use super::backlog::Backlog;
-use crate::events::{Charge, Meter, Run, Scale};
+use crate::events::{Meter, MeteredBytes, Run, Scale};
 use crate::messages::{Mail, MailboxOverflow, MailboxSender};
 use crate::{Seq, Topic};
 
@@ -43,7 +43,7 @@ pub(super) struct Queue<T: Topic> {
     /// Set from when the events after this seq were shed, until the subscriber joins again.
     shed_after: Option<Seq>,
     /// For the capacity of `mail`.
-    charge: Charge,
+    charge: MeteredBytes,
 }
 
 impl<T: Topic> Mailbox<T> {

@@ -32,11 +32,11 @@ impl<'a> Finder<'a> {
         field: &str,
         transaction: &mut Transaction,
     ) -> Result<Option<ElementId>> {
-        transaction.charge(wanted.weight())?;
+        transaction.spend(wanted.weight())?;
         let mut found = None;
         for id in self.candidates(wanted, transaction)? {
             let element = transaction.element(id)?.clone();
-            transaction.charge(compared_bytes(&element, wanted))?;
+            transaction.spend(compared_bytes(&element, wanted))?;
             if matches(&element, wanted)
                 && let Some(other) = found.replace(id)
             {

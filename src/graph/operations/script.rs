@@ -112,7 +112,7 @@ impl Run<'_> {
     fn create(&mut self, mut element: Arc<Element>, operation: &Operation) -> Result<ElementId> {
         self.check(&operation.expect, None)?;
         for (key, value) in operation.changes() {
-            self.transaction.charge(key.len())?;
+            self.transaction.spend(key.len())?;
             value.map_or(Ok(()), |_| keys::check_new_key(key)).map_err(Problem::invalid)?;
             Arc::make_mut(&mut element).properties.set(key, value.cloned());
         }
@@ -122,7 +122,7 @@ impl Run<'_> {
     fn check(&mut self, expected: &Properties, element: Option<&Element>) -> Result<()> {
         for (key, wanted) in expected.iter() {
             let actual = element.and_then(|element| element.properties.get(key));
-            self.transaction.charge(
+            self.transaction.spend(
                 properties::weight(key, wanted) + actual.map_or(0, |it| it.as_str().len()),
             )?;
             let [wanted, actual] =

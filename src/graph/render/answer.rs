@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use graphfeed_actors::graph::{self as feed, ElementId};
 
-use super::element::{ElementWriter, Form, PIECE_BYTES, Progress, put};
+use super::element::{ElementWriter, Form, PIECE_BYTES, WriteOutcome, put};
 use crate::graph::import::{OWN_FORMAT, OWN_VERSION};
 use crate::graph::{Element, Graph};
 
@@ -138,9 +138,9 @@ impl Iterator for Answer {
         while out.len() < PIECE_BYTES && self.shared.is_none() {
             if let Some(open) = &mut self.open {
                 match open.go_on(&self.graph, &mut out) {
-                    Progress::Done => self.open = None,
-                    Progress::Paused => {}
-                    Progress::Share(value) => self.shared = Some(Bytes::from_owner(value)),
+                    WriteOutcome::Done => self.open = None,
+                    WriteOutcome::Paused => {}
+                    WriteOutcome::Share(value) => self.shared = Some(Bytes::from_owner(value)),
                 }
                 continue;
             }

@@ -23,7 +23,7 @@ pub enum Form {
     ExportLine,
 }
 
-pub enum Progress {
+pub enum WriteOutcome {
     Done,
     /// The output is full, and there is more to write.
     Paused,
@@ -83,22 +83,22 @@ impl ElementWriter {
         self.edges.as_ref().map_or(0, |edges| edges.bytes)
     }
 
-    pub fn go_on(&mut self, graph: &Graph, out: &mut Vec<u8>) -> Progress {
+    pub fn go_on(&mut self, graph: &Graph, out: &mut Vec<u8>) -> WriteOutcome {
         if self.edges.is_none() {
             match self.write_properties(out) {
-                Progress::Done => {}
+                WriteOutcome::Done => {}
                 unfinished => return unfinished,
             }
             if self.form != Form::Read || self.element.ends.is_some() {
                 out.extend_from_slice(if self.form == Form::ExportLine { b"}}\n" } else { b"}}" });
-                return Progress::Done;
+                return WriteOutcome::Done;
             }
             out.extend_from_slice(b"},\"outEdges\":{");
         }
         self.edges.get_or_insert_with(|| EdgeLists::of(graph, self.id)).write(out)
     }
 
-    fn write_properties(&mut self, out: &mut Vec<u8>) -> Progress {
+    fn write_properties(&mut self, out: &mut Vec<u8>) -> WriteOutcome {
         let mut separator = if self.last_key.is_some() { "," } else { "" };
         for (key, value) in self.element.properties.after(self.last_key.as_ref()) {
             put(out, std::mem::replace(&mut separator, ","), key);
@@ -109,10 +109,14 @@ impl ElementWriter {
             }
             if is_large || out.len() >= PIECE_BYTES {
                 self.last_key = Some(key.clone());
-                return if is_large { Progress::Share(value.clone()) } else { Progress::Paused };
+                return if is_large {
+                    WriteOutcome::Share(value.clone())
+                } else {
+                    WriteOutcome::Paused
+                };
             }
         }
-        Progress::Done
+        WriteOutcome::Done
     }
 }
 
@@ -129,7 +133,7 @@ impl EdgeLists {
     }
 
     /// Goes on after `"outEdges":{`, up to the end of the element.
-    fn write(&mut self, out: &mut Vec<u8>) -> Progress {
+    fn write(&mut self, out: &mut Vec<u8>) -> WriteOutcome {
         while out.len() < PIECE_BYTES {
             if let Some(id) = self.open.as_mut().and_then(|(_, ids)| ids.next()) {
                 put(out, ",", &id);
@@ -144,14 +148,14 @@ impl EdgeLists {
             }
             let Some(((direction, edge_type), ids)) = next else {
                 out.extend_from_slice(b"}}");
-                return Progress::Done;
+                return WriteOutcome::Done;
             };
             let mut ids = ids.into_iter();
             put(out, if closed == opens { "," } else { "" }, &edge_type);
             put(out, ":[", &ids.next().expect("a group has an edge"));
             self.open = Some((direction, ids));
         }
-        Progress::Paused
+        WriteOutcome::Paused
     }
 }
 

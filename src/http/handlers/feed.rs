@@ -48,7 +48,8 @@ pub async fn status(call: &mut Call) -> Reply {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Published {
+#[schema(as = Published)]
+pub struct PublishReceipt {
     #[serde(serialize_with = "Cursor::serialize_as_text")]
     #[schema(value_type = String)]
     cursor: Cursor,
@@ -63,7 +64,7 @@ pub async fn publish(call: &mut Call) -> Reply {
     let written = call.app.writer.write(&namespace, call.terms(&namespace)?, work).await?;
     let cursor = written.cursor;
     call.conclude(written)?;
-    reply::ok(&Published { cursor })
+    reply::ok(&PublishReceipt { cursor })
 }
 
 async fn read_request(call: &Call) -> Result<(Arc<Namespace>, FeedRequest)> {

@@ -117,7 +117,7 @@ impl Publication {
         sequence: Option<u64>,
     ) -> Result<()> {
         if let Some(number) = sequence {
-            transaction.charge(self.0.len() * 16)?;
+            transaction.spend(self.0.len() * 16)?;
             // The digest is of the events and not of their text, so that a retry may be spelled
             // another way.
             let digest = digest_of_events(&self.0);

@@ -8,7 +8,7 @@ use crate::graph::Graph;
 use crate::limits;
 use crate::problem::{Problem, Result};
 use crate::storage::Growth;
-use crate::storage::images::{Image, Kind};
+use crate::storage::images::{Image, ImageKind};
 use crate::tenants::{Arrival, Reservation};
 
 /// The checkpoints of one journal.
@@ -49,7 +49,7 @@ impl Checkpoints<'_> {
             let position = state.summary.head.position;
             let staging = images::stage(&self.0.store, self.0.id, state).await?;
             // Saves on other nodes may have finished meanwhile.
-            if staging.complete_below(limit, Kind::Checkpoint, position).await? {
+            if staging.complete_below(limit, ImageKind::Checkpoint, position).await? {
                 self.0.disk_meter.forget();
                 return Checkpoint::of(staging.image());
             }
@@ -65,7 +65,7 @@ impl Checkpoints<'_> {
 
     pub async fn delete(&self, id: &str) -> Result<()> {
         let image = self.saved_image(id).await?;
-        let was_there = self.0.store.discard_image(Kind::Checkpoint, self.0.id, image.id);
+        let was_there = self.0.store.discard_image(ImageKind::Checkpoint, self.0.id, image.id);
         let was_there = was_there.await?;
         self.0.disk_meter.forget();
         was_there.then_some(()).ok_or_else(|| not_found(id))
@@ -95,7 +95,7 @@ impl Checkpoints<'_> {
     }
 
     async fn saved_images(&self) -> Result<Vec<Image>> {
-        Ok(self.0.store.images(Kind::Checkpoint, Some(self.0.id)).await?)
+        Ok(self.0.store.images(ImageKind::Checkpoint, Some(self.0.id)).await?)
     }
 
     async fn saved_image(&self, id: &str) -> Result<Image> {

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::history::History;
-use super::kind::Kind;
+use super::kind::JournalKind;
 use super::{State, Summary, codec, images};
-use crate::storage::images::{Image, Kind as ImageKind};
+use crate::storage::images::{Image, ImageKind};
 use crate::storage::logs::Point;
 use crate::storage::{LogId, Result, Store};
 use crate::tenants::Ticket;
@@ -27,7 +27,7 @@ const TIME_TO_FOLLOW: Duration = Duration::from_secs(60);
 const WEIGHT_TO_FOLLOW: usize = 32 << 20;
 
 pub struct Compaction {
-    kind: Kind,
+    kind: JournalKind,
     store: Arc<Store>,
     log: LogId,
     history: Arc<History>,
@@ -35,13 +35,13 @@ pub struct Compaction {
     turn: Arc<tokio::sync::Mutex<()>>,
     /// Held for a round, since a quota can call for one beside those of the task.
     working: tokio::sync::Mutex<()>,
-    progress: Mutex<Progress>,
+    progress: Mutex<CompactionProgress>,
     has_more_to_do: Notify,
     round_ended: Notify,
 }
 
 #[derive(Default)]
-struct Progress {
+struct CompactionProgress {
     /// The summary of the latest snapshot that this node knows.
     snapshot: Summary,
     /// The snapshots whose records are yet to be pruned, oldest first, and when they were made.
@@ -57,7 +57,7 @@ struct Progress {
 
 impl Compaction {
     pub fn new(
-        kind: Kind,
+        kind: JournalKind,
         store: Arc<Store>,
         log: LogId,
         history: Arc<History>,
@@ -185,7 +185,7 @@ impl Compaction {
         is_due: impl Fn(&State) -> bool + Copy,
     ) -> Result<()> {
         let logged = state.as_ref().map_or(0, |state| state.summary.logged);
-        if self.kind == Kind::Shared && state.as_ref().is_some_and(is_due) {
+        if self.kind == JournalKind::Shared && state.as_ref().is_some_and(is_due) {
             // Another node may have made one already.
             self.note_snapshot(self.store.latest_snapshot(self.log).await?.as_ref())?;
         }
@@ -217,8 +217,8 @@ impl Compaction {
     }
 
     fn time_until_pruning(&self, (made, snapshot): &(Instant, Summary), logged: usize) -> Duration {
-        let may_be_followed =
-            self.kind == Kind::Shared && logged.saturating_sub(snapshot.logged) < WEIGHT_TO_FOLLOW;
+        let may_be_followed = self.kind == JournalKind::Shared
+            && logged.saturating_sub(snapshot.logged) < WEIGHT_TO_FOLLOW;
         if may_be_followed { TIME_TO_FOLLOW.saturating_sub(made.elapsed()) } else { Duration::ZERO }
     }
 
@@ -238,7 +238,8 @@ impl Compaction {
         self.history.note_pruned(floor);
         // In a cluster, raising the floor takes the log's row lock. Taking the turn first means
         // that only one of this node's connections waits for that lock.
-        let turn = if self.kind == Kind::Shared { Some(self.turn.lock().await) } else { None };
+        let turn =
+            if self.kind == JournalKind::Shared { Some(self.turn.lock().await) } else { None };
         store.raise_floor(self.log, floor).await?;
         drop(turn);
         store.prune_history(self.log, floor).await?;
@@ -248,7 +249,7 @@ impl Compaction {
     }
 }
 
-impl Progress {
+impl CompactionProgress {
     fn needs_snapshot(&self, head: &Summary) -> bool {
         self.waste(head) > usual_waste(head)
     }

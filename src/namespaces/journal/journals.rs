@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::kind::Kind;
+use super::kind::JournalKind;
 use super::lock_room::LockRoom;
 use super::{Journal, Summary, codec};
 use crate::storage::logs::Head;
@@ -13,16 +13,16 @@ use crate::tenants::{Capacity, Tenant};
 pub struct Journals {
     store: Arc<Store>,
     capacity: Arc<Capacity>,
-    kind: Kind,
+    kind: JournalKind,
     lock_room: Arc<LockRoom>,
 }
 
 impl Journals {
     pub fn new(store: Arc<Store>, capacity: Arc<Capacity>, is_volatile: bool) -> Self {
         let kind = match (store.is_shared(), is_volatile) {
-            (true, _) => Kind::Shared,
-            (false, true) => Kind::Volatile,
-            (false, false) => Kind::Local,
+            (true, _) => JournalKind::Shared,
+            (false, true) => JournalKind::Volatile,
+            (false, false) => JournalKind::Local,
         };
         Self { store, capacity, kind, lock_room: Arc::default() }
     }
@@ -37,6 +37,6 @@ impl Journals {
 
     /// The heads of the logs that other nodes may have moved.
     pub async fn shared_heads(&self) -> Result<HashMap<LogId, Head>> {
-        if self.kind == Kind::Shared { self.store.heads().await } else { Ok(HashMap::new()) }
+        if self.kind == JournalKind::Shared { self.store.heads().await } else { Ok(HashMap::new()) }
     }
 }

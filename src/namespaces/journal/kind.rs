@@ -1,7 +1,7 @@
 //! The three kinds of journal.
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum JournalKind {
     /// Commits aren't stored. Checkpoints are, in a database that is in memory.
     Volatile,
     /// This process is the only one that writes the log.

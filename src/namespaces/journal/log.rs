@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, MutexGuard, SemaphorePermit};
 use super::compaction::Compaction;
 use super::disk_use::DiskMeter;
 use super::history::{EpochHistory, History};
-use super::kind::Kind;
+use super::kind::JournalKind;
 use super::lock_room::LockRoom;
 use super::{Events, LoggedTransaction, Packing, SlowWrite, State, Summary, codec, recovery};
 use crate::graph::Graph;
@@ -30,7 +30,7 @@ pub struct Journal {
     pub(super) disk_meter: DiskMeter,
     /// Held while a checkpoint is saved, since each save keeps a version of the graph alive.
     pub(super) saving: Mutex<()>,
-    kind: Kind,
+    kind: JournalKind,
     history: Arc<History>,
     compaction: Arc<Compaction>,
     turn: Arc<Mutex<()>>,
@@ -49,7 +49,7 @@ pub struct Followed {
 
 impl Journal {
     pub(super) fn new(
-        kind: Kind,
+        kind: JournalKind,
         store: Arc<Store>,
         id: LogId,
         tenant: Arc<Tenant>,
@@ -85,7 +85,7 @@ impl Journal {
     /// The turn, if the graph and the buffer may leave memory now: nobody is moving the state on,
     /// and the journal can bring them back.
     pub fn turn_to_unload(&self) -> Option<MutexGuard<'_, ()>> {
-        self.turn.try_lock().ok().filter(|_| self.kind != Kind::Volatile)
+        self.turn.try_lock().ok().filter(|_| self.kind != JournalKind::Volatile)
     }
 
     /// The right to append. The caller holds the turn.
@@ -99,12 +99,15 @@ impl Journal {
         &self,
         write: SlowWrite,
     ) -> Option<impl Future<Output = Result<SemaphorePermit<'_>>>> {
-        (self.kind == Kind::Shared).then(|| self.lock_room.enter(write))
+        (self.kind == JournalKind::Shared).then(|| self.lock_room.enter(write))
     }
 
     /// The records that store these transactions after `head`.
     pub fn pack(&self, head: Point, transactions: Vec<LoggedTransaction>) -> Packing {
-        Packing::new(head, if self.kind == Kind::Volatile { Vec::new() } else { transactions })
+        Packing::new(
+            head,
+            if self.kind == JournalKind::Volatile { Vec::new() } else { transactions },
+        )
     }
 
     pub async fn shared_head(&self) -> Result<SharedHead> {
@@ -186,7 +189,7 @@ impl Journal {
         head: &Summary,
         latest: impl FnOnce() -> F,
     ) {
-        if self.kind != Kind::Volatile && self.compaction.has_work(head) {
+        if self.kind != JournalKind::Volatile && self.compaction.has_work(head) {
             self.compaction.start(self.upkeep.clone(), latest());
         }
     }
@@ -199,7 +202,7 @@ impl Journal {
 
     /// `None` if no quota limits it.
     pub fn disk_limit(&self) -> Option<usize> {
-        self.tenant().quota().disk_bytes.filter(|_| self.kind != Kind::Volatile)
+        self.tenant().quota().disk_bytes.filter(|_| self.kind != JournalKind::Volatile)
     }
 
     /// What the history and the checkpoints leave of the quota, if there is one. Old values in the
@@ -232,22 +235,22 @@ impl Journal {
     /// the last seq of the epoch before the feed's own.
     pub fn history(&self, start: Seq) -> Option<Arc<dyn Log<GraphTopic>>> {
         let history = EpochHistory { history: self.history.clone(), start };
-        (self.kind != Kind::Volatile).then(|| Arc::new(history) as _)
+        (self.kind != JournalKind::Volatile).then(|| Arc::new(history) as _)
     }
 
     /// Makes this many events replayable, and returns the settings that the feed needs for that.
     pub fn keep_history(&self, events: usize, mut feed: Settings) -> Settings {
         match self.kind {
-            Kind::Volatile => feed.buffer_size = feed.buffer_size.max(events),
-            Kind::Local => self.history.keep(events, feed.buffer_size),
+            JournalKind::Volatile => feed.buffer_size = feed.buffer_size.max(events),
+            JournalKind::Local => self.history.keep(events, feed.buffer_size),
             // A client may come to a node that has just started, and has nothing in memory.
-            Kind::Shared => self.history.keep(events.max(feed.buffer_size), 0),
+            JournalKind::Shared => self.history.keep(events.max(feed.buffer_size), 0),
         }
         feed
     }
 
     /// A shared journal's epoch is that of its log, so a fault of one node's feed doesn't end it.
     pub fn epoch_outlives_feed(&self) -> bool {
-        self.kind == Kind::Shared
+        self.kind == JournalKind::Shared
     }
 }

@@ -17,7 +17,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::Semaphore;
 use wal::Wal;
-use writer::Writer;
+use writer::WriterThread;
 
 use super::database::{Cell, Dialect, Space};
 use super::{Database, Result, Row, Statement, StorageError};
@@ -26,7 +26,7 @@ use crate::threads::outcome;
 const READERS: usize = 8;
 
 pub struct Sqlite {
-    writer: Writer,
+    writer: WriterThread,
     wal: Arc<Wal>,
     readers: Arc<Readers>,
     turns_to_read: Arc<Semaphore>,
@@ -70,7 +70,7 @@ impl Sqlite {
     ) -> Result<Self> {
         let wal = Arc::new(Wal::of(&writer));
         Ok(Self {
-            writer: Writer::start(writer, reserve, wal.clone())?,
+            writer: WriterThread::start(writer, reserve, wal.clone())?,
             wal,
             readers: Arc::new(readers),
             turns_to_read: Arc::new(Semaphore::new(READERS)),

@@ -21,7 +21,7 @@ const GROUP_BYTES: usize = 1 << 20;
 const SPARE_PAGES: i64 = 1024;
 const IDLE: Duration = Duration::from_secs(1);
 
-pub struct Writer {
+pub struct WriterThread {
     /// It is taken when the writer stops.
     thread: Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>,
     /// The size of a database in memory, as of the last commit.
@@ -33,7 +33,7 @@ struct Job {
     done: oneshot::Sender<Result<u64>>,
 }
 
-impl Writer {
+impl WriterThread {
     pub fn start(
         connection: Arc<Mutex<Connection>>,
         reserve: Reserve,
