@@ -11,7 +11,12 @@ fn unfinished_bodies_fill_only_their_own_tenants_share() {
     let server = Server::with(SMALL_SERVER);
     let other = server.create_ns("other", json!({}));
     let most = vec![b' '; (1 << 20) - 1];
-    let uploads = [(); 8].map(|()| begin(&server, "POST", "/graphelements/get", 1 << 20, &most));
+    // One at a time, since uploads that race for the last of the share can all be refused.
+    let uploads = [1, 2, 3, 4, 5, 6, 7, 8].map(|count| {
+        let upload = begin(&server, "POST", "/graphelements/get", 1 << 20, &most);
+        wait_until("those that fit have arrived", || charged_mib(&server) >= 4 * count.min(3));
+        upload
+    });
 
     wait_until("writes are refused", || {
         status_of_upload(&server, "PUT", "/vertices", 1 << 20) == 429
