@@ -10,7 +10,8 @@ use super::run::Run;
 use super::servers::Servers;
 use super::tally::Happening;
 use super::tenants::Tenants;
-use super::writer::{self, add_vertices};
+use super::views::reader::VIEWED;
+use super::writer::{self, add_large_vertices, add_vertices};
 use crate::support::*;
 
 /// A paused node may hold a lock that the others need. This is well within their wait for it.
@@ -20,6 +21,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
 pub enum Disturbance {
     /// Large transactions in a row, which make readers overflow and put cuts inside transactions.
     Flood,
+    /// Large values for the tenant that has views, whose updates then take several frames.
+    Swell,
     Trim,
     Clear,
     Load,
@@ -38,7 +41,7 @@ impl Disturbance {
     /// A run shuffles these and goes through them, again and again.
     pub fn deck(is_cluster: bool) -> Vec<Self> {
         use Disturbance::*;
-        let mut deck = vec![Flood, Toggle, Drop, BackUp, Restore];
+        let mut deck = vec![Flood, Swell, Toggle, Drop, BackUp, Restore];
         deck.extend([Trim, Clear, Load, Kill, Rename, Swap].repeat(2));
         if is_cluster {
             deck.extend([PauseWritingNode, PauseReadingNode].repeat(2));
@@ -102,11 +105,13 @@ impl<'a> Disturber<'a> {
         };
         match disturbance {
             Disturbance::Flood => (0..5).for_each(|_| drop(add_vertices(run, node, name, 1000))),
+            Disturbance::Swell => add_large_vertices(run, node, VIEWED.name(run).unwrap()),
             Disturbance::Trim => drop(act("POST", "/trim", String::new())),
             Disturbance::Clear => drop(act("POST", "/tabularasa", String::new())),
             Disturbance::Load => {
                 let tenant = run.nodes[node].ns(name);
-                tenant.send("PUT", "/save", "").expect(200);
+                let new = tenant.send("PUT", "/save", "").expect(200).json();
+                run.checkpoints.lock().insert(new["id"].to_string(), seq(&new));
                 // It may be from before a kill, a rename or a restore.
                 let saved = tenant.read("/savegames");
                 let checkpoint = self.rng.choice(saved["savegames"].as_array().unwrap()).unwrap();

@@ -18,6 +18,7 @@ mod tally;
 mod tenants;
 mod timeline;
 mod truth;
+mod views;
 mod writer;
 
 use std::thread;
@@ -34,6 +35,8 @@ use run::Run;
 use servers::Servers;
 use settings::{NAMES, Settings};
 use truth::Truth;
+use views::queries::QUERIES;
+use views::reader::ViewReader;
 
 use crate::support::services::{Postgres, Redis};
 
@@ -78,46 +81,53 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
         wants_commits: false,
     });
 
-    let (recordings, mirrors, audit_recordings, receipts, peer_log) = thread::scope(|scope| {
-        let _guard = run.abandon_on_panic();
-        let writers = [0, 1, 2].map(|index| {
-            let (node, rng) = (run.node_for_writer(index), rng.fork());
-            scope.spawn(move || writer::write(run, node, rng))
-        });
-        let appender = rng.fork();
-        let appender = scope.spawn(|| peer.append_and_push(run, appender));
-        let recordings = readers.each_ref().map(|reader| {
-            let rng = rng.fork();
-            scope.spawn(|| follow(run, reader.feed, &reader.path(), rng, |_, _| ()))
-        });
-        let mirrors = mirror_readers.each_ref().map(|reader| {
-            let rng = rng.fork();
-            scope.spawn(|| {
-                let mut mirror = Mirror::default();
-                let apply = |name, frame: &_| mirror.apply(run, name, frame);
-                (follow(run, reader.feed, &reader.path(), rng, apply), mirror)
-            })
-        });
-        let audit_recordings = settings::PROFILES.map(|profile| {
-            let (path, rng) = (format!("/api/v1/feed?agent_profile={profile}"), rng.fork());
-            scope.spawn(move || follow(run, Feed::Audit, &path, rng, |_, _| ()))
-        });
+    let (recordings, mirrors, views, audit_recordings, receipts, peer_log) =
+        thread::scope(|scope| {
+            let _guard = run.abandon_on_panic();
+            let writers = [0, 1, 2].map(|index| {
+                let (node, rng) = (run.node_for_writer(index), rng.fork());
+                scope.spawn(move || writer::write(run, node, rng))
+            });
+            let appender = rng.fork();
+            let appender = scope.spawn(|| peer.append_and_push(run, appender));
+            let recordings = readers.each_ref().map(|reader| {
+                let rng = rng.fork();
+                scope.spawn(|| follow(run, reader.feed, &reader.path(), rng, |_, _| ()))
+            });
+            let mirrors = mirror_readers.each_ref().map(|reader| {
+                let rng = rng.fork();
+                scope.spawn(|| {
+                    let mut mirror = Mirror::default();
+                    let apply = |name, frame: &_| mirror.apply(run, name, frame);
+                    (follow(run, reader.feed, &reader.path(), rng, apply), mirror)
+                })
+            });
+            // Readers of one query share its view in the server, so the first two have a second reader.
+            let views = [0, 1, 2, 3, 4, 5, 0, 1].map(|index| {
+                let (query, rng) = (&QUERIES[index], rng.fork());
+                scope.spawn(move || (query, ViewReader::follow(run, query, rng)))
+            });
+            let audit_recordings = settings::PROFILES.map(|profile| {
+                let (path, rng) = (format!("/api/v1/feed?agent_profile={profile}"), rng.fork());
+                scope.spawn(move || follow(run, Feed::Audit, &path, rng, |_, _| ()))
+            });
 
-        disturber.disturb(length);
-        run.stop_writers();
-        writers.into_iter().for_each(|writer| writer.join().unwrap());
-        let receipts = appender.join().unwrap();
-        disturber.tenants.fill_the_free_name();
-        let peer_log = peer.settle(&run.nodes[0]);
-        run.write_last_events();
-        (
-            recordings.map(|reader| reader.join().unwrap()),
-            mirrors.map(|reader| reader.join().unwrap()),
-            audit_recordings.map(|reader| reader.join().unwrap()),
-            receipts,
-            peer_log,
-        )
-    });
+            disturber.disturb(length);
+            run.stop_writers();
+            writers.into_iter().for_each(|writer| writer.join().unwrap());
+            let receipts = appender.join().unwrap();
+            disturber.tenants.fill_the_free_name();
+            let peer_log = peer.settle(&run.nodes[0]);
+            run.write_last_events();
+            (
+                recordings.map(|reader| reader.join().unwrap()),
+                mirrors.map(|reader| reader.join().unwrap()),
+                views.map(|reader| reader.join().unwrap()),
+                audit_recordings.map(|reader| reader.join().unwrap()),
+                receipts,
+                peer_log,
+            )
+        });
 
     let restores = disturber.records;
     let truth = Truth::read(run, servers.replaced());
@@ -132,6 +142,7 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
         checker.graph_stream(reader, recording);
         checker.mirror(reader.feed, mirror);
     }
+    checker.views(&views);
     for (profile, recording) in settings::PROFILES.iter().zip(&audit_recordings) {
         checker.audit_stream(profile, recording);
     }

@@ -26,6 +26,8 @@ pub struct Run {
     pub slots: Mutex<[&'static str; 2]>,
     /// Every graph write that was sent, by its credential.
     pub writes: Mutex<HashMap<String, Write>>,
+    /// The seq of each checkpoint, by the JSON of its id.
+    pub checkpoints: Mutex<HashMap<String, u64>>,
     pub tally: Tally,
     is_writing: AtomicBool,
     is_abandoned: AtomicBool,
@@ -55,6 +57,7 @@ impl Run {
             timeline: Mutex::default(),
             slots: Mutex::new([NAMES[0], NAMES[1]]),
             writes: Mutex::default(),
+            checkpoints: Mutex::default(),
             tally: Tally::default(),
             is_writing: true.into(),
             is_abandoned: false.into(),

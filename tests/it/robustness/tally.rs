@@ -24,6 +24,11 @@ pub enum Happening {
     AuditResumedAfterRestore,
     PulledEventCameLive,
     PushedEventCameLive,
+    ViewChanged,
+    ViewOpenedWithReset,
+    ViewResetWhileOpen,
+    ViewResumedWithoutReset,
+    ViewResumedInsideUpdate,
 }
 
 #[derive(Default)]
@@ -53,6 +58,11 @@ impl Tally {
             AuditResumedAfterRestore,
             PulledEventCameLive,
             PushedEventCameLive,
+            ViewChanged,
+            ViewOpenedWithReset,
+            ViewResetWhileOpen,
+            ViewResumedWithoutReset,
+            ViewResumedInsideUpdate,
         ];
         let mut required = Vec::from_iter(Disturbance::deck(is_cluster).into_iter().map(Disturbed));
         required.extend(effects.into_iter().chain(is_cluster.then_some(RenamedDuringPause)));

@@ -3,6 +3,7 @@
 //! Each write has a token of its own, whose subject the audit log records. So the log tells which
 //! events are one transaction, even if the answer to its write was lost.
 
+use std::fmt;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -18,7 +19,19 @@ use crate::tokens::{claims, hs256};
 pub struct Write {
     pub name: &'static str,
     pub during: Range<Instant>,
+    pub request: Request,
     pub outcome: Outcome,
+}
+
+pub struct Request {
+    pub path: String,
+    pub body: String,
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} {:.200}", self.path, self.body)
+    }
 }
 
 #[derive(Debug)]
@@ -59,8 +72,8 @@ pub fn send(
     let (subject, mut claims) = (uuid::Uuid::new_v4(), claims(3600, "admin", &["*"]));
     claims["sub"] = json!(subject.to_string());
     let (client, start) = (run.client(node, &hs256(claims)).ns(name), Instant::now());
-    let reply = client.try_send(method, path, body).ok();
-    let during = start..Instant::now();
+    let reply = client.try_send(method, path, body.as_str()).ok();
+    let (during, request) = (start..Instant::now(), Request { path: path.into(), body });
     let outcome = match &reply {
         Some(reply) if reply.status < 300 => {
             run.tally.add(Happening::WriteAcknowledged);
@@ -74,7 +87,7 @@ pub fn send(
         Some(reply) if reply.json()["title"] != "Commit in doubt" => Outcome::Refused,
         _ => Outcome::InDoubt,
     };
-    run.writes.lock().insert(format!("oauth:{subject}"), Write { name, during, outcome });
+    run.writes.lock().insert(format!("oauth:{subject}"), Write { name, during, request, outcome });
     reply
 }
 
@@ -82,6 +95,13 @@ pub fn send(
 pub fn add_vertices(run: &Run, node: usize, name: &'static str, count: usize) -> String {
     let body = json!(vec![json!({ "label": LABELS[0] }); count]).to_string();
     send(run, node, name, "PUT", "/vertices", body).unwrap().expect(200).cursor()
+}
+
+/// A write that must succeed, and that a view sends in several frames.
+pub fn add_large_vertices(run: &Run, node: usize, name: &'static str) {
+    let properties = json!({ KEYS[0]: 1, "text": "é\n".repeat(150_000) });
+    let body = json!(vec![json!({ "label": LABELS[0], "properties": properties }); 3]).to_string();
+    send(run, node, name, "PUT", "/vertices", body).unwrap().expect(200);
 }
 
 fn random_write(rng: &mut Rng) -> (&'static str, String, Value) {

@@ -7,7 +7,10 @@ mod names;
 mod order;
 mod seen;
 mod tests;
+mod views;
 mod writes;
+
+use std::collections::{HashMap, HashSet};
 
 use names::Names;
 use seen::observations;
@@ -18,6 +21,9 @@ use super::run::Run;
 use super::settings::profile_reads;
 use super::timeline::Timeline;
 use super::truth::Truth;
+use super::views::queries::Query;
+use super::views::reader::{VIEWED, ViewReader};
+use super::views::replay;
 use crate::support::*;
 
 /// The error starts with the guarantee that is broken.
@@ -95,6 +101,21 @@ impl<'a> Checker<'a> {
         for node in &self.run.nodes {
             let is_equal = mirror.elements == Mirror::of(&node.ns(name).read("/graph"));
             self.note(&who, require(is_equal, || "it differs from the graph".into()));
+        }
+    }
+
+    pub fn views(&mut self, readers: &[(&Query, ViewReader)]) {
+        let histories =
+            HashSet::<_>::from_iter(self.timeline.tenures.iter().map(|it| it.head.history));
+        let replay = |history| (history, replay::versions(self.run, self.truth.events(history)));
+        let graphs = HashMap::from_iter(histories.into_iter().map(replay));
+        let end = self.timeline.place(self.run.end_of(VIEWED).unwrap());
+        for (query, reader) in readers {
+            let who = format!("the view {:?}", query.text);
+            let check = |connection| views::check(&graphs, &self.names, query, connection);
+            self.note(&who, reader.connections.iter().try_for_each(check));
+            let last = views::check_copy(&graphs[&end.history], query, end.seq, &reader.copy);
+            self.note(&format!("{who}, at the end"), last);
         }
     }
 

@@ -1,12 +1,17 @@
 //! The checks catch each kind of fault, given a small, fixed truth.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::names::Names;
 use super::seen::Seen::{self, Commit, Connect};
-use super::{Verdict, audit, commits, order};
+use super::{Verdict, audit, commits, order, views};
 use crate::robustness::timeline::{History, Place, Tenure};
 use crate::robustness::truth::{Event, Truth};
+use crate::robustness::views::graph::{Element, Graph};
+use crate::robustness::views::queries::WHOLE_GRAPH;
+use crate::robustness::views::reader::ViewConnection;
+use crate::robustness::views::replay::Versions;
 use crate::support::*;
 
 const FIRST: History = History { tenant: 2, era: 0 };
@@ -137,6 +142,40 @@ fn leaks_between_names_are_caught() {
         ("x", 1, Place { history: NEIGHBOUR, seq: 1 }, "isolated"),
     ] {
         assert_verdict(names.check(name, &(time(second)..time(second)), place), fault);
+    }
+}
+
+#[test]
+fn faults_of_a_view_are_caught() {
+    // Each letter is a vertex's label.
+    let graph = |labels: &str| {
+        let vertex = |label: char| Element { label: label.into(), ..Element::default() };
+        Graph::from_iter((0u64..).zip(labels.chars().map(vertex)))
+    };
+    let versions =
+        |labels: [&str; 4]| Versions::from_iter([0, 2, 3, 4].into_iter().zip(labels.map(graph)));
+    let graphs = HashMap::from([
+        (FIRST, versions(["", "ab", "b", "bc"])),
+        (NEIGHBOUR, versions(["", "no", "o", "op"])),
+    ]);
+    let now = Instant::now();
+    let names =
+        Names::new(&[Tenure { name: "x", head: place(0), from: now, until: None }], &truth());
+    for (updates, fault) in [
+        (&[(0, ""), (2, "ab"), (3, "b")][..], ""),
+        (&[(3, "b")], ""),
+        (&[(2, "a")], "exact: at seq 2, element 1 is None"),
+        (&[(2, "ab"), (3, "bb")], "exact: at seq 3, element 1 is Some"),
+        (&[(2, "ax"), (3, "b")], "exact: at seq 2, element 1"),
+        (&[(2, "b")], "exact"),
+        (&[(2, "no")], "exact"),
+        (&[(1, "a")], "whole"),
+        (&[(3, "b"), (2, "ab")], "ordered"),
+        (&[(4, "bc")], "isolated"),
+    ] {
+        let updates = updates.iter().map(|(seq, labels)| (*seq, graph(labels))).collect();
+        let connection = ViewConnection { name: "x", opening: now..now, updates };
+        assert_verdict(views::check(&graphs, &names, &WHOLE_GRAPH, &connection), fault);
     }
 }
 
