@@ -150,3 +150,15 @@ fn the_documented_block_carries_streams_sessions_and_large_imports() {
     server.stop();
     stream.ends_with("closed 503 Server shutting down");
 }
+
+#[test]
+#[ignore = "needs nginx and openssl"]
+fn the_documented_block_keeps_an_event_source_trying_while_the_server_is_down() {
+    let mut server = Server::start();
+    let (nginx, _) = start_as_documented(&server);
+    server.stop();
+    let reply = nginx.api.event_source().get("/view").expect(200);
+    assert_eq!(reply.header("Content-Type"), Some("text/event-stream"));
+    assert_eq!(reply.text, "retry: 2000\n\n");
+    nginx.api.put("/vertex", json!({})).expect(502);
+}

@@ -7,19 +7,19 @@ import threading
 
 import httpx
 
-from live_copy import Copy, keep_copy
+from live_view import follow
 
-copy: Copy = {}
-outcome: dict[str, str] = {}
+state: dict[str, object] = {}
 
 
-def run() -> None:
+def run(url: str, query: str, params: str) -> None:
     try:
-        keep_copy(sys.argv[1], copy, os.environ["GRAPHFEED_API_KEY"])
-    except httpx.HTTPStatusError as error:
-        outcome["refusal"] = f"{error.response.status_code} {error.response.json()['title']}"
+        for elements in follow(url, query, json.loads(params), os.environ["GRAPHFEED_API_KEY"]):
+            state["copy"] = elements.copy()
+    except httpx.HTTPStatusError:
+        state["isRefused"] = True
 
 
-threading.Thread(target=run, daemon=True).start()
+threading.Thread(target=run, args=sys.argv[1:], daemon=True).start()
 for _ in sys.stdin:
-    print(json.dumps({"copy": copy.copy(), **outcome}), flush=True)
+    print(json.dumps(state.copy()), flush=True)

@@ -1,29 +1,34 @@
+// The clients in docs/views.md: Chromium's own EventSource, npm's, and Python's.
+
 import assert from "node:assert/strict";
 import test from "node:test";
-import { serveConsumerSite, startConsumers } from "./support/consumers.js";
+import { consumerSite, startConsumers } from "./support/consumers.js";
+import { serve } from "./support/serve.js";
 import { ADMIN_KEY, Server, WITH_ADMIN_KEY } from "./support/server.js";
 import { becomes, eventually } from "./support/wait.js";
 
 const NAMESPACE = "/ns/shop";
+const QUESTION = {
+  query: "MATCH (p:person) WHERE p.mood IN $moods OPTIONAL MATCH (p)-[r:knows]->(q) RETURN p, r, q{.rank}",
+  params: { moods: ["calm", "très + calme & 100%"] },
+};
 
-/** A server with a graph that already has elements, and the three consumers of that graph. */
+/** A server with a graph that already has elements, and the three consumers of a view of it. */
 async function setUp(t) {
-  const site = await serveConsumerSite(t);
+  const site = await serve(t, consumerSite);
   const config = (feed = "") => `${WITH_ADMIN_KEY}AllowedCorsOrigins = ["${site}"]\n[ChangeFeed]\n${feed}\n`;
   const server = await Server.start(t, config());
   const call = (method, path, body) => server.call(method, NAMESPACE + path, body);
   await call("PUT", "");
   await writeEveryKind(call);
-  const consumers = Object.values(await startConsumers(t, site, server.url + NAMESPACE));
+  const consumers = await startConsumers(t, site, { url: server.url + NAMESPACE, ...QUESTION });
   const copiesCatchUp = async () => {
-    const { vertices, edges } = await call("GET", "/graph");
-    const entries = [...vertices, ...edges].map(({ outEdges, inEdges, ...element }) => [element.id, element]);
-    await Promise.all(consumers.map((state) => becomes(state, { copy: Object.fromEntries(entries) })));
+    const { vertices, edges } = await call("POST", "/query", QUESTION);
+    const copy = Object.fromEntries([...vertices, ...edges].map((element) => [element.id, element]));
+    await Promise.all(consumers.map((state) => becomes(state, { copy })));
   };
-  const subscribersBecome = (count) =>
-    becomes(async () => (await call("GET", "/changefeed/status")).subscriberCount, count);
   const setFeed = (feed) => server.reconfigure(config(feed));
-  return { server, call, consumers, copiesCatchUp, subscribersBecome, setFeed };
+  return { server, call, consumers, copiesCatchUp, setFeed };
 }
 
 async function writeEveryKind(call) {
@@ -33,12 +38,12 @@ async function writeEveryKind(call) {
     .slice(1)
     .map((targetVertex, at) => ({ sourceVertex: ids[at], targetVertex, edgePropertyId: "knows" }));
   const edges = await call("PUT", "/edges", chain);
-  await call("PUT", `/graphelement/${ids[0]}/address`, { value: { city: "Zürich", lines: ["a\nb"] } });
+  await call("PUT", `/graphelement/${ids[0]}/address`, { value: { city: "Zürich", lines: ["a\nb\u2028c"] } });
   await call("PUT", `/graphelement/${edges[0]}/weight`, { value: 0.5 });
+  await call("PUT", `/graphelement/${ids[7]}/mood`, { value: QUESTION.params.moods[1] });
   await call("DELETE", `/graphelement/${ids[1]}/mood`);
   await call("DELETE", `/graphelement/${edges[10]}`);
   await call("DELETE", `/graphelement/${ids[5]}`);
-  return ids;
 }
 
 async function countRefusals(server, title) {
@@ -46,8 +51,8 @@ async function countRefusals(server, title) {
   return Number(metrics.match(new RegExp(`refusals_total{title="${title}"} (\\d+)`))?.[1] ?? 0);
 }
 
-test("the three consumers keep a copy equal to the graph", async (t) => {
-  const { server, call, copiesCatchUp, subscribersBecome, setFeed } = await setUp(t);
+test("the three consumers keep a copy equal to the view", async (t) => {
+  const { server, call, copiesCatchUp, setFeed } = await setUp(t);
   const step = (name, work) =>
     t.test(name, async () => {
       await work();
@@ -58,7 +63,6 @@ test("the three consumers keep a copy equal to the graph", async (t) => {
     for (let round = 0; round < 10; round += 1) await writeEveryKind(call);
   });
   await step("through changes to elements that they hold", async () => {
-    await subscribersBecome(3);
     await call("PUT", "/graphelement/0/rank", { value: "first" });
     await call("DELETE", "/graphelement/2/mood");
     await call("DELETE", "/graphelement/3");
@@ -71,27 +75,26 @@ test("the three consumers keep a copy equal to the graph", async (t) => {
   await step("through writes while the feed is disabled", async () => {
     await setFeed("Enabled = false");
     await writeEveryKind(call);
-    // Several rounds of retries, so that the consumers meet the 503 and don't just sleep through it.
+    // Several rounds of retries, so that the consumers meet the refusal and don't just sleep through it.
     await eventually(async () => assert.ok((await countRefusals(server, "Change feed disabled")) >= 12));
     await setFeed("Enabled = true");
-    await writeEveryKind(call);
   });
   await step("through a restart", async () => {
     await writeEveryKind(call);
     await server.stop();
     await server.resume();
+    await call("DELETE", "/graphelement/0");
     await writeEveryKind(call);
   });
-  await step("through a transaction larger than the buffer", async () => {
-    await subscribersBecome(3);
-    await server.addVertices(12_000, "bulk", NAMESPACE);
+  await step("through an update of several frames", async () => {
+    const person = { label: "person", properties: { mood: "calm", story: "x".repeat(1000) } };
+    await call("PUT", "/vertices", Array(3000).fill(person));
   });
 });
 
 test("the three consumers stop when their namespace is dropped", async (t) => {
-  const { call, consumers, copiesCatchUp, subscribersBecome } = await setUp(t);
+  const { call, consumers, copiesCatchUp } = await setUp(t);
   await copiesCatchUp();
-  await subscribersBecome(3);
   await call("DELETE", "");
-  for (const state of consumers) await becomes(async () => (await state()).refusal, "503 Namespace dropped");
+  for (const state of consumers) await becomes(async () => (await state()).isRefused, true);
 });
