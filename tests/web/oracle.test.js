@@ -1,0 +1,17 @@
+// Holds views against an independent Cypher database. The work is done in `oracle/`.
+
+import { execFile } from "node:child_process";
+import test from "node:test";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import "./extract-consumers.js";
+import { Server } from "./support/server.js";
+
+const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
+
+test("queries and streams select what Ladybug does", async (t) => {
+  const server = await Server.start(t);
+  const env = { PATH: process.env.PATH, PYTHONPATH: pathOf("consumers") };
+  const { stdout } = await promisify(execFile)("python3", [pathOf("oracle/compare.py"), server.url], { env });
+  t.diagnostic(stdout.trim());
+});
