@@ -23,6 +23,8 @@ pub enum Disturbance {
     Flood,
     /// Large values for the tenant that has views, whose updates then take several frames.
     Swell,
+    /// Only writes and cuts for a while. Most other disturbances keep a view from resuming.
+    Lull,
     Trim,
     Clear,
     Load,
@@ -41,7 +43,7 @@ impl Disturbance {
     /// A run shuffles these and goes through them, again and again.
     pub fn deck(is_cluster: bool) -> Vec<Self> {
         use Disturbance::*;
-        let mut deck = vec![Flood, Swell, Toggle, Drop, BackUp, Restore];
+        let mut deck = vec![Flood, Swell, Lull, Toggle, Drop, BackUp, Restore];
         deck.extend([Trim, Clear, Load, Kill, Rename, Swap].repeat(2));
         if is_cluster {
             deck.extend([PauseWritingNode, PauseReadingNode].repeat(2));
@@ -106,6 +108,11 @@ impl<'a> Disturber<'a> {
         match disturbance {
             Disturbance::Flood => (0..5).for_each(|_| drop(add_vertices(run, node, name, 1000))),
             Disturbance::Swell => add_large_vertices(run, node, VIEWED.name(run).unwrap()),
+            Disturbance::Lull => {
+                let resumes = || run.tally.count(Happening::ViewResumedWithoutReset);
+                let before = resumes();
+                wait_until("views have resumed", || resumes() >= before + 3);
+            }
             Disturbance::Trim => drop(act("POST", "/trim", String::new())),
             Disturbance::Clear => drop(act("POST", "/tabularasa", String::new())),
             Disturbance::Load => {

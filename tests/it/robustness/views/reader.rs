@@ -37,17 +37,21 @@ pub struct ViewConnection {
 impl ViewReader {
     pub fn follow(run: &Run, query: &Query, mut rng: Rng) -> Self {
         let _guard = run.abandon_on_panic();
-        let mut reader = Self::default();
+        let (mut reader, mut node) = (Self::default(), &run.nodes[0]);
         while !reader.is_done(run, query) {
-            reader.connect(run, query, &mut rng);
-            run.pause(&mut rng, 50);
+            // Only the node that sent an id can resume from it, so it often stays with that one.
+            if rng.bool() {
+                node = rng.choice(&run.nodes).unwrap();
+            }
+            reader.connect(run, node, query, &mut rng);
+            run.pause(&mut rng, 100);
         }
         reader
     }
 
-    fn connect(&mut self, run: &Run, query: &Query, rng: &mut Rng) {
+    fn connect(&mut self, run: &Run, node: &Api, query: &Query, rng: &mut Rng) {
         let (name, start) = (VIEWED.name(run).unwrap(), Instant::now());
-        let api = rng.choice(&run.nodes).unwrap().ns(name).event_source();
+        let api = node.ns(name).event_source();
         let api = self.last_event_id.iter().fold(api, |api, id| api.header("Last-Event-ID", id));
         let Ok(mut stream) = Stream::open(&api, &query.path()) else { return };
         let (opening, mut updates) = (start..Instant::now(), Vec::new());
@@ -71,8 +75,9 @@ impl ViewReader {
             if run.is_writing() && rng.u32(0..50) == 0 {
                 run.pause(rng, 1000);
             }
-            // Few random cuts fall between the frames of an update, so some are aimed there.
-            let is_cut = self.is_inside_update && run.is_writing() && rng.u32(0..3) == 0;
+            // Few random cuts fall between frames, so some are aimed there.
+            let odds = if self.is_inside_update { 3 } else { 8 };
+            let is_cut = run.is_writing() && rng.u32(0..odds) == 0;
             // If another tenant took the name just as it connected, no later rename may end this.
             if is_cut || (!run.is_writing() && VIEWED.name(run) != Some(name)) {
                 break;
