@@ -29,6 +29,8 @@ pub const QUERY_VALUE_BYTES: usize = 256 << 10;
 /// The vertices and edges of a query's patterns.
 pub const PATTERN_ELEMENTS: usize = 16;
 pub const WALK_BOUND: usize = 8;
+/// The lower bound of a walk that has no upper one.
+pub const WALK_LOWER_BOUND: usize = 32;
 /// The open views of one subject of view tokens, in one namespace on one node.
 pub const VIEW_STREAMS_PER_SUBJECT: usize = 100;
 /// The indexes that a namespace keeps, and that one transaction may build.

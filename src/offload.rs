@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use tokio::runtime::Runtime;
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::problem::{Problem, Result};
 use crate::tenants::{Turn, carry_ticket, take_turn};
@@ -12,21 +13,32 @@ use crate::threads::{outcome, pool};
 /// A tenant gets as many threads as there are cores. So with this many, a job finds a free thread
 /// even while three other tenants run long ones.
 const THREADS_FOR_EACH_CORE: usize = 4;
+/// A view's job can't be cut into turns. With this many threads, the system shares the cores among
+/// the tenants instead, and one tenant's costly views keep no other's waiting.
+const VIEW_THREADS_FOR_EACH_CORE: usize = 128;
 
 /// Runs `work` on a thread for heavy work, when it is the tenant's turn. If the caller is dropped
 /// before then, the work is too.
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    offload_in(Turn::HeavyWork, work).await
+    static HEAVY: LazyLock<Runtime> = LazyLock::new(|| pool("heavy", THREADS_FOR_EACH_CORE));
+    run_on(&HEAVY, take_turn(Turn::HeavyWork).await, work).await
 }
 
-/// As [`offload`], for work that waits for another kind of turn.
-pub async fn offload_in<T: Send + 'static>(
-    turn: Turn,
+/// Runs the work of views or indexes, on threads that no write waits for.
+pub async fn offload_view<T: Send + 'static>(
+    turn: Option<OwnedSemaphorePermit>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    static HEAVY: LazyLock<Runtime> = LazyLock::new(|| pool("heavy", THREADS_FOR_EACH_CORE));
-    let turn = take_turn(turn).await;
-    outcome(HEAVY.spawn_blocking(move || {
+    static VIEWS: LazyLock<Runtime> = LazyLock::new(|| pool("views", VIEW_THREADS_FOR_EACH_CORE));
+    run_on(&VIEWS, turn, work).await
+}
+
+async fn run_on<T: Send + 'static>(
+    pool: &Runtime,
+    turn: Option<OwnedSemaphorePermit>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    outcome(pool.spawn_blocking(move || {
         let _turn = turn;
         work()
     }))

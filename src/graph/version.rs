@@ -19,7 +19,7 @@ const MOST_COPIED_BYTES: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Graph {
-    pub(super) elements: OrdMap<ElementId, Arc<Element>>,
+    elements: OrdMap<ElementId, Shared>,
     /// Each edge twice: (vertex, direction, the class of its type, edge).
     adjacency: OrdSet<(ElementId, Direction, Class, ElementId)>,
     edge_count: usize,
@@ -32,7 +32,18 @@ pub struct Graph {
     receipts: Option<Arc<Receipts>>,
 }
 
-/// One element that two versions of a graph don't have alike.
+/// Two are equal only if they are the same allocation. Whoever holds an element must learn when the
+/// graph has replaced it, even by an equal one, or would keep the old one alive.
+#[derive(Clone)]
+struct Shared(Arc<Element>);
+
+impl PartialEq for Shared {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// One element that two versions of a graph don't share. The two may still be equal.
 #[derive(Clone, Copy)]
 pub struct Difference<'a> {
     pub id: ElementId,
@@ -42,17 +53,22 @@ pub struct Difference<'a> {
 
 impl Graph {
     pub fn get(&self, id: ElementId) -> Option<&Arc<Element>> {
-        self.elements.get(&id)
+        self.elements.get(&id).map(|element| &element.0)
     }
 
     /// In id order.
     pub fn elements_from(&self, id: ElementId) -> impl Iterator<Item = (ElementId, &Arc<Element>)> {
-        self.elements.range(id..).map(|(id, element)| (*id, element))
+        self.elements.range(id..).map(|(id, element)| (*id, &element.0))
     }
 
     /// In id order.
     pub fn elements(&self) -> impl Iterator<Item = (ElementId, &Element)> {
-        self.elements.iter().map(|(id, element)| (*id, &**element))
+        self.elements.iter().map(|(id, element)| (*id, &*element.0))
+    }
+
+    /// In id order.
+    pub fn into_elements(self) -> impl Iterator<Item = (ElementId, Arc<Element>)> + Send {
+        self.elements.into_iter().map(|(id, element)| (id, element.0))
     }
 
     /// Out-edges and then in-edges. Those of one type are in id order. A self loop is in both.
@@ -85,10 +101,10 @@ impl Graph {
     /// In id order. It skips all that the two versions share, so it costs what has changed.
     pub fn differences_from<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = Difference<'a>> {
         old.elements.diff(&self.elements).map(|item| match item {
-            DiffItem::Add(id, new) => Difference { id: *id, old: None, new: Some(new) },
-            DiffItem::Remove(id, old) => Difference { id: *id, old: Some(old), new: None },
+            DiffItem::Add(id, new) => Difference { id: *id, old: None, new: Some(&new.0) },
+            DiffItem::Remove(id, old) => Difference { id: *id, old: Some(&old.0), new: None },
             DiffItem::Update { old: (id, old), new: (_, new) } => {
-                Difference { id: *id, old: Some(old), new: Some(new) }
+                Difference { id: *id, old: Some(&old.0), new: Some(&new.0) }
             }
         })
     }
@@ -160,7 +176,7 @@ impl Graph {
 
     /// The mutations that build this graph from an empty one.
     pub fn into_mutations(self) -> impl Iterator<Item = Mutation> + Send {
-        let creations = self.elements.into_iter().map(|(id, new)| Mutation::Create(id, new));
+        let creations = self.clone().into_elements().map(|(id, new)| Mutation::Create(id, new));
         let receipts = self.receipts.into_iter().flat_map(|it| it.all()).map(Mutation::Remember);
         creations.chain([Mutation::SkipIdsTo(self.next_id)]).chain(receipts)
     }
@@ -171,7 +187,9 @@ impl Graph {
             Mutation::Create(id, element) => self.insert(*id, element.clone()),
             Mutation::Remove(subject) => self.remove(subject.id),
             Mutation::SetProperty { of, key, value } => {
-                if let Some(element) = self.elements.get_mut(&of.id).map(Arc::make_mut) {
+                if let Some(element) =
+                    self.elements.get_mut(&of.id).map(|it| Arc::make_mut(&mut it.0))
+                {
                     let old = element.properties.get(key).map_or(0, |old| old.as_str().len());
                     self.replaced_bytes += element.overhead().min(MOST_COPIED_BYTES) + old;
                     self.weight -= element.weight();
@@ -201,11 +219,11 @@ impl Graph {
         self.next_id = i64::from(id.0) + 1;
         self.weight += element.weight();
         self.overhead += element.overhead();
-        self.elements.insert(id, element);
+        self.elements.insert(id, Shared(element));
     }
 
     fn remove(&mut self, id: ElementId) {
-        let Some(element) = self.elements.remove(&id) else { return };
+        let Some(Shared(element)) = self.elements.remove(&id) else { return };
         if let Some(ends) = &element.ends {
             let class = Class::of(&ends.edge_type);
             self.adjacency.remove(&(ends.source, Direction::Out, class, id));
@@ -220,13 +238,13 @@ impl Graph {
     fn trim(&mut self) {
         let old_ids: Vec<_> = self.elements.keys().copied().collect();
         let renumber = |id| ElementId(old_ids.partition_point(|old| *old < id) as i32);
-        let elements = self.elements.values().zip(0..).map(|(element, id)| {
+        let elements = self.elements.values().zip(0..).map(|(Shared(element), id)| {
             let moved = element.ends.as_ref().and_then(|ends| {
                 let (source, target) = (renumber(ends.source), renumber(ends.target));
                 (source != ends.source || target != ends.target)
                     .then(|| Arc::new(element.with_ends(source, target)))
             });
-            (ElementId(id), moved.unwrap_or_else(|| element.clone()))
+            (ElementId(id), Shared(moved.unwrap_or_else(|| element.clone())))
         });
         // Renumbering keeps the order, and inserting in order is several times faster.
         let adjacency = (self.adjacency.iter()).map(|(vertex, direction, class, edge)| {

@@ -11,7 +11,7 @@ use super::call::Call;
 use super::transport::reply::{self, Reply};
 use crate::graph::Graph;
 use crate::graph::render::Answer;
-use crate::namespaces::catalog::Namespace;
+use crate::namespaces::catalog::{GraphAt, Namespace};
 use crate::offload::offload;
 use crate::problem::{Problem, Result};
 use crate::tenants::{Charge, Pinned};
@@ -36,21 +36,25 @@ pub async fn send(
     media_type: &'static str,
     answer_of: impl FnOnce(Graph) -> Result<Answer>,
 ) -> Reply {
-    send_after(call, media_type, async |_, graph| answer_of(graph)).await
-}
-
-/// As [`send`], for an answer that takes work to find.
-pub async fn send_after(
-    call: &mut Call,
-    media_type: &'static str,
-    answer_of: impl AsyncFnOnce(&Namespace, Graph) -> Result<Answer>,
-) -> Reply {
     let namespace = call.read_graph_namespace().await?;
     let found = namespace.graph().await?;
+    let answer = answer_of(found.graph.clone());
+    send_found(call, media_type, &namespace, found, answer).await
+}
+
+/// As [`send`], for an answer or a refusal that has been worked out from the graph in `found`.
+pub async fn send_found(
+    call: &mut Call,
+    media_type: &'static str,
+    namespace: &Namespace,
+    found: GraphAt,
+    answer: Result<Answer>,
+) -> Reply {
     call.cursor = Some(found.cursor);
     // A trim may have come while the graph was being loaded.
-    call.check_ids(&namespace)?;
-    let mut answer = answer_of(&namespace, found.graph).await?;
+    call.check_ids(namespace)?;
+    let mut answer = answer?;
+    drop(found.graph);
     if answer.is_brief() {
         let first = answer.next().unwrap_or_default();
         let whole = answer.fold(first, |whole, piece| [whole, piece].concat().into());

@@ -1,7 +1,6 @@
 //! The update that takes one client from where it is to the view's current contents.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -18,8 +17,10 @@ use crate::tenants::{Charge, Intent, Tenant, Turn, take_turn};
 
 /// An update of elements that take up to this much memory is written on the worker.
 const BRIEF_BYTES: usize = 64 << 10;
-/// How long a stream waits if its tenant has no room for another piece.
-const BUSY_PAUSE: Duration = Duration::from_millis(100);
+const PIECE_BYTES: usize = 128 << 10;
+/// While slow clients hold half of the tenant's share, pieces are so small that they count as part of
+/// their connection. So those clients hold up neither other streams nor the tenant's requests.
+const SMALL_PIECE_BYTES: usize = 4 << 10;
 
 /// Pieces of frames. An error means that the server has taken the rest away.
 pub type Pieces = LocalBoxStream<'static, Result<Bytes, Revoked>>;
@@ -76,32 +77,27 @@ impl Writer {
     async fn next(&mut self) -> Result<Option<Bytes>, Revoked> {
         self.charge.set(self.held_bytes);
         // With this turn, only a few pieces wait in front of a large write.
-        let _turn = loop {
-            let turn = take_turn(Turn::Page).await;
-            // Half of the share is left to the tenant's requests.
-            if self.tenant.has_half_its_share_free() || self.held_bytes > 0 {
-                break turn;
-            }
-            drop(turn);
-            tokio::time::sleep(BUSY_PAUSE).await;
-        };
-        let progress = Arc::clone(&self.progress);
-        let made = offload(move || progress.lock().as_mut().map(Progress::next)).await;
-        let (piece, more_bytes) = made.ok_or(Revoked)?;
+        let _turn = take_turn(Turn::Page).await;
+        let is_crowded = !self.tenant.has_half_its_share_free();
+        let (progress, size) =
+            (Arc::clone(&self.progress), if is_crowded { SMALL_PIECE_BYTES } else { PIECE_BYTES });
+        let made = offload(move || progress.lock().as_mut().map(|progress| progress.next(size)));
+        let (piece, more_bytes) = made.await.ok_or(Revoked)?;
         self.held_bytes += more_bytes;
-        self.charge.set(self.held_bytes + piece.as_ref().map_or(0, Vec::len));
+        self.charge
+            .set(self.held_bytes + piece.as_ref().filter(|_| !is_crowded).map_or(0, Vec::len));
         Ok(piece.map(Bytes::from))
     }
 }
 
 impl Progress {
     /// Also returns the memory that it has come to hold.
-    fn next(&mut self) -> (Option<Vec<u8>>, usize) {
+    fn next(&mut self, size: usize) -> (Option<Vec<u8>>, usize) {
         match self {
-            Self::Writing(update) => (update.next(), 0),
+            Self::Writing(update) => (update.next_piece(size), 0),
             Self::Due { header, contents, after } => {
                 let (mut update, bytes) = start(*header, contents, *after);
-                let piece = update.next();
+                let piece = update.next_piece(size);
                 *self = Self::Writing(update.into());
                 (piece, bytes)
             }

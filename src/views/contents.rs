@@ -88,6 +88,20 @@ impl Contents {
         (self.position, self.seq) = (position, seq);
     }
 
+    /// Swaps members for equal elements that the graph has now, so that the old ones can be freed.
+    pub fn refresh(&mut self, equal: Vec<Change>) {
+        for Change { id, element, is_copy } in equal {
+            if let Some((member, element)) = self.members.get_mut(&id).zip(element) {
+                self.replaced_bytes += member.bytes();
+                self.element_bytes -= member.bytes();
+                self.copied_bytes -= member.copied_bytes();
+                *member = Member { element, is_copy, edited: member.edited };
+                self.element_bytes += member.bytes();
+                self.copied_bytes += member.copied_bytes();
+            }
+        }
+    }
+
     pub fn reaches_back_to(&self, position: Seq) -> bool {
         position >= self.floor
     }

@@ -59,11 +59,12 @@ impl Host {
     /// The query's view, which reflects at least all that has been committed by now.
     pub async fn view(&self, query: Query) -> Result<Arc<View>> {
         let wanted = self.namespace.published().cursor()?.seq;
+        // This comes first, so that no opening holds a version of the graph while the upkeep is busy.
+        // The upkeep moves the seq past everything when it ends.
+        _ = self.seq.subscribe().wait_for(|seq| *seq >= wanted).await;
         let view = self.find_or_add(Arc::new(query));
         let opened = view.opened.get_or_init(|| self.open(&view)).await.clone();
         opened.inspect_err(|_| self.forget(&view))?;
-        // The upkeep moves this past everything when it ends.
-        _ = self.seq.subscribe().wait_for(|seq| *seq >= wanted).await;
         Ok(view)
     }
 
@@ -75,7 +76,7 @@ impl Host {
     /// Forgets the view, and returns true, if only the caller has it.
     pub fn forget_if_unwatched(&self, view: &Arc<View>) -> bool {
         let mut views = self.views.lock();
-        (Arc::strong_count(view) == 1).then(|| Self::remove(&mut views, view)).is_some()
+        (!view.is_watched()).then(|| Self::remove(&mut views, view)).is_some()
     }
 
     /// Forgets the views whose clients all left while they were being opened.
@@ -99,8 +100,7 @@ impl Host {
     }
 
     async fn open(&self, view: &Arc<View>) -> Result<()> {
-        let found = self.namespace.graph().await?;
-        let opened = opening::open(&self.namespace, view.query.clone(), found).await?;
+        let opened = opening::open(&self.namespace, view.query.clone()).await?;
         let (answer, answered) = oneshot::channel();
         if let Err(unsent) = self.arrivals.send(Arrival { view: view.clone(), opened, answer }) {
             drop_elsewhere(unsent);

@@ -19,10 +19,13 @@ use crate::tenants::{Holding, Purpose, VIEW_TOO_LARGE};
 /// A view is kept for this long after its last stream has ended, so that clients can resume.
 const LINGER: Duration = Duration::from_secs(60);
 
+/// A view that nobody reads is dropped if one version of the graph costs it more steps than this.
+const UNWATCHED_STEPS: usize = 1 << 15;
+
 const TOO_LARGE: Closing = Closing {
     title: VIEW_TOO_LARGE,
     status: 422,
-    detail: "The namespace's graph and views have outgrown the memory that GraphMiB allows.",
+    detail: "The view has outgrown the memory that GraphMiB allows, or the limit on what it compares.",
 };
 const NO_ROOM: Closing = Closing {
     title: "Server busy",
@@ -43,8 +46,9 @@ struct Kept {
     selection: Selection,
     holding: Holding,
     watched: Instant,
-    /// Whether it has taken note of differences, and has yet to settle.
-    is_touched: bool,
+    /// The steps that it has taken since it last settled. It is absent until it takes note of a
+    /// difference.
+    spent: Option<usize>,
 }
 
 impl KeptViews {
@@ -94,7 +98,7 @@ impl KeptViews {
         let now = Instant::now();
         for (_, kept) in &mut self.views {
             kept.holding.set(kept.bytes());
-            if Arc::strong_count(&kept.view) > 1 {
+            if kept.view.is_watched() {
                 kept.watched = now;
             }
         }
@@ -112,22 +116,20 @@ impl KeptViews {
         graph: &Graph,
         touched: &mut Vec<ViewSlot>,
     ) {
-        let Kept { selection, holding, is_touched, .. } = &mut self.views[slot as usize];
-        touched.extend((!std::mem::replace(is_touched, true)).then_some(slot));
-        let mut effort = Effort::new(Effort::UNLIMITED, holding, None);
-        let noted = selection.note(difference, graph, &mut effort);
+        let kept = &mut self.views[slot as usize];
+        touched.extend(kept.spent.is_none().then_some(slot));
+        let noted = kept.work(|selection, effort| selection.note(difference, graph, effort));
         // One difference is too little work for the effort to look at the memory.
-        let bytes = selection.bytes().max(holding.bytes());
-        if let Err(problem) = noted.map_err(Problem::from).and_then(|()| holding.resize(bytes)) {
+        let bytes = kept.selection.bytes().max(kept.holding.bytes());
+        if let Err(problem) = noted.and_then(|()| kept.holding.resize(bytes)) {
             self.close(slot, closing_for(&problem));
         }
     }
 
     fn settle(&mut self, slot: ViewSlot, now: &GraphAt, voids_ids: bool) -> Result<()> {
         let kept = &mut self.views[slot as usize];
-        kept.is_touched = false;
-        kept.selection
-            .settle(&now.graph, &mut Effort::new(Effort::UNLIMITED, &mut kept.holding, None))?;
+        kept.work(|selection, effort| selection.settle(&now.graph, effort))?;
+        kept.spent = None;
         self.interests.follow(slot, &mut kept.selection);
         kept.holding.resize(kept.bytes())?;
         let changes = kept.selection.take_changes(&now.graph);
@@ -149,13 +151,7 @@ impl KeptViews {
         view.fill(contents);
         let slot = self.views.vacant_key() as ViewSlot;
         self.interests.add(slot, &mut selection);
-        self.views.insert(Kept {
-            view,
-            selection,
-            holding,
-            watched: Instant::now(),
-            is_touched: false,
-        });
+        self.views.insert(Kept { view, selection, holding, watched: Instant::now(), spent: None });
         let admitted = self.settle(slot, now, false).and_then(|()| {
             self.drop_unwatched_if_short();
             // It mustn't push out views that are being read.
@@ -208,7 +204,7 @@ impl KeptViews {
 
     /// It goes through them from the one that has been unwatched for longest.
     fn drop_unwatched(&mut self, should_go: impl Fn(&Self, &Kept) -> bool) {
-        let unwatched = self.views.iter().filter(|(_, kept)| Arc::strong_count(&kept.view) == 1);
+        let unwatched = self.views.iter().filter(|(_, kept)| !kept.view.is_watched());
         let mut unwatched = Vec::from_iter(unwatched.map(|(slot, kept)| (kept.watched, slot)));
         unwatched.sort_unstable();
         for (_, slot) in unwatched {
@@ -236,6 +232,22 @@ impl KeptViews {
 }
 
 impl Kept {
+    fn work(
+        &mut self,
+        work: impl FnOnce(&mut Selection, &mut Effort) -> Result<(), Halt>,
+    ) -> Result<()> {
+        let spent = self.spent.get_or_insert(0);
+        let steps = if self.view.is_watched() {
+            Effort::UNLIMITED
+        } else {
+            UNWATCHED_STEPS.saturating_sub(*spent)
+        };
+        let mut effort = Effort::new(steps, &mut self.holding, None);
+        work(&mut self.selection, &mut effort)?;
+        *spent += steps - effort.steps_left;
+        Ok(())
+    }
+
     fn bytes(&self) -> usize {
         bytes_of(&self.view.query, &self.selection) + self.view.bytes()
     }

@@ -9,9 +9,9 @@ use crate::graph::Graph;
 use crate::graph::index::Indexes;
 use crate::graph::render::Answer;
 use crate::namespaces::catalog::{GraphAt, Namespace};
-use crate::offload::offload_in;
+use crate::offload::offload_view;
 use crate::problem::Result;
-use crate::tenants::{Holding, Purpose, Tenant, Turn};
+use crate::tenants::{Holding, Purpose, Tenant, Turn, take_turn};
 
 /// Well under a millisecond.
 const BRIEF_STEPS: usize = 1024;
@@ -29,32 +29,35 @@ pub struct Opened {
     pub graph: Graph,
 }
 
-#[derive(Clone)]
 struct Job {
     query: Arc<Query>,
-    graph: Graph,
+    found: GraphAt,
     indexes: Arc<Indexes>,
     tenant: Arc<Tenant>,
 }
 
-/// The query's result, once. It is what a view's first update would have.
-pub async fn answer(namespace: &Namespace, query: Arc<Query>, graph: Graph) -> Result<Answer> {
-    run(namespace, query, graph, |_, changes, _| {
-        let copies = changes.iter().filter(|change| change.is_copy).flat_map(|it| &it.element);
+/// What a query selects in one version of the graph.
+struct Matched {
+    selection: Selection,
+    elements: Vec<Change>,
+    holding: Holding,
+}
+
+/// The query's result, once, and the graph that it is of. It is what a view's first update would have.
+pub async fn answer(namespace: &Arc<Namespace>, query: Arc<Query>) -> Result<(GraphAt, Answer)> {
+    run(namespace, query, |found, Matched { elements, .. }| {
+        let copies = elements.iter().filter(|change| change.is_copy).flat_map(|it| &it.element);
         let copied_bytes = copies.map(|element| element.copy_bytes()).sum();
-        let elements = changes.into_iter().filter_map(|change| Some((change.id, change.element?)));
-        Answer::subgraph(elements.collect(), copied_bytes)
+        let elements = elements.into_iter().filter_map(|change| Some((change.id, change.element?)));
+        (found, Answer::subgraph(elements.collect(), copied_bytes))
     })
     .await
 }
 
-pub async fn open(namespace: &Namespace, query: Arc<Query>, found: GraphAt) -> Result<Opened> {
-    let (graph, seq) = (found.graph.clone(), found.cursor.seq);
-    run(namespace, query, found.graph, move |selection, changes, holding| Opened {
-        selection,
-        contents: Contents::of(changes, seq),
-        holding,
-        graph,
+pub async fn open(namespace: &Arc<Namespace>, query: Arc<Query>) -> Result<Opened> {
+    run(namespace, query, |found, Matched { selection, elements, holding }| {
+        let contents = Contents::of(elements, found.cursor.seq);
+        Opened { selection, contents, holding, graph: found.graph }
     })
     .await
 }
@@ -65,48 +68,51 @@ pub fn bytes_of(query: &Query, selection: &Selection) -> usize {
 }
 
 async fn run<T: Send + 'static>(
-    namespace: &Namespace,
+    namespace: &Arc<Namespace>,
     query: Arc<Query>,
-    graph: Graph,
-    finish: impl FnOnce(Selection, Vec<Change>, Holding) -> T + Send + 'static,
+    finish: fn(GraphAt, Matched) -> T,
 ) -> Result<T> {
-    let (indexes, tenant) = (namespace.published().indexes(), namespace.journal.tenant().clone());
-    let job = Job { query, graph, indexes, tenant };
-    if job.query.bytes() <= BRIEF_QUERY_BYTES {
+    if query.bytes() <= BRIEF_QUERY_BYTES {
+        let job = Job::new(namespace, query.clone()).await?;
         match job.run(BRIEF_STEPS, None) {
-            Ok((selection, changes, holding)) => return Ok(finish(selection, changes, holding)),
+            Ok(matched) => return Ok(finish(job.found, matched)),
             Err(Halt::OutOfSteps) => {}
             Err(halt) => return Err(halt.into()),
         }
     }
+    // The turn comes first, so that a query that waits keeps no old version of the graph alive.
+    let turn = take_turn(Turn::View).await;
+    let job = Job::new(namespace, query).await?;
     // If the client leaves, this is dropped, and that stops the work.
     let waiting = Arc::new(());
     let client = Arc::downgrade(&waiting);
-    offload_in(Turn::View, move || {
-        let (selection, changes, holding) = job.run(Effort::UNLIMITED, Some(client))?;
-        Ok(finish(selection, changes, holding))
+    offload_view(turn, move || {
+        let matched = job.run(Effort::UNLIMITED, Some(client))?;
+        Ok(finish(job.found, matched))
     })
     .await
 }
 
 impl Job {
-    fn run(
-        &self,
-        steps: usize,
-        client: Option<Weak<()>>,
-    ) -> Result<(Selection, Vec<Change>, Holding), Halt> {
+    async fn new(namespace: &Arc<Namespace>, query: Arc<Query>) -> Result<Self> {
+        let (found, tenant) = (namespace.graph().await?, namespace.journal.tenant().clone());
+        Ok(Self { query, found, indexes: namespace.published().indexes(), tenant })
+    }
+
+    fn run(&self, steps: usize, client: Option<Weak<()>>) -> Result<Matched, Halt> {
         let mut holding = Holding::new(self.tenant.clone(), Purpose::View);
         let mut effort = Effort::new(steps, &mut holding, client);
-        let mut selection = matching::open(&self.query, &self.graph, &self.indexes, &mut effort)?;
+        let mut selection =
+            matching::open(&self.query, &self.found.graph, &self.indexes, &mut effort)?;
         let (mut changes, mut bytes) = (Vec::new(), bytes_of(&self.query, &selection));
         effort.other_bytes = 0;
-        for change in selection.take_changes(&self.graph) {
+        for change in selection.take_changes(&self.found.graph) {
             let copy = change.element.as_ref().filter(|_| change.is_copy);
             bytes += copy.map_or(0, |copy| copy.copy_bytes());
             effort.spend(copy.map_or(0, |copy| 1 + copy.properties.iter().len() / 4), || bytes)?;
             changes.push(change);
         }
         holding.resize(bytes)?;
-        Ok((selection, changes, holding))
+        Ok(Matched { selection, elements: changes, holding })
     }
 }

@@ -14,9 +14,7 @@ use crate::graph::Element;
 use crate::graph::render::{Answer, Item};
 
 const FRAME_BYTES: usize = 1 << 20;
-/// A large value is escaped and sent in pieces of this size.
-const PIECE_BYTES: usize = 128 << 10;
-const IDS_IN_AN_ITEM: usize = 4096;
+const IDS_IN_AN_ITEM: usize = 256;
 
 /// The `id:` of an update. The view's number is random, and is new each time that a view is opened. So
 /// it stands for the server's run, the namespace's history, the query and the parameters.
@@ -26,7 +24,7 @@ pub struct UpdateId {
     pub position: Seq,
 }
 
-/// It iterates over pieces of bounded size, which needn't end where a frame does.
+/// It is written in pieces of bounded size, which needn't end where a frame does.
 pub struct Update {
     json: Answer,
     /// The rest of a large value.
@@ -64,25 +62,31 @@ impl Update {
         Self { json: Answer::of_view(items), unsent: Bytes::new() }
     }
 
-    pub fn into_text(self) -> String {
-        let whole = self.reduce(|whole, piece| [whole, piece].concat()).unwrap_or_default();
-        String::from_utf8(whole).expect("JSON is UTF-8")
+    pub fn into_text(mut self) -> String {
+        let pieces = std::iter::from_fn(|| self.next_piece(FRAME_BYTES));
+        let whole = pieces.reduce(|mut whole, piece| {
+            whole.extend(piece);
+            whole
+        });
+        String::from_utf8(whole.unwrap_or_default()).expect("JSON is UTF-8")
     }
-}
 
-impl Iterator for Update {
-    type Item = Vec<u8>;
-
-    fn next(&mut self) -> Option<Vec<u8>> {
+    /// A piece of at most about twice this size.
+    pub fn next_piece(&mut self, bytes: usize) -> Option<Vec<u8>> {
         if self.unsent.is_empty() {
-            self.unsent = self.json.next()?;
+            self.unsent = self.json.next_piece(bytes)?;
         }
-        let most = &self.unsent[..self.unsent.len().min(2 * PIECE_BYTES)];
+        let most = &self.unsent[..self.unsent.len().min(2 * bytes)];
         // The last character may be cut, and then goes with the next piece.
         let text = most.utf8_chunks().next()?.valid();
         let mut piece = Vec::with_capacity(text.len());
         write_json_fragment(&mut piece, text).expect("a Vec takes any write");
-        self.unsent = self.unsent.slice(text.len()..);
+        // An empty slice would keep the buffer alive.
+        self.unsent = if text.len() == self.unsent.len() {
+            Bytes::new()
+        } else {
+            self.unsent.slice(text.len()..)
+        };
         Some(piece)
     }
 }

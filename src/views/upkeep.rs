@@ -10,8 +10,8 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::host::{Arrival, Host, feed_settings};
 use super::kept::KeptViews;
 use crate::freeing::DroppedElsewhere;
-use crate::offload::offload;
-use crate::tenants::{Ticket, as_server};
+use crate::offload::offload_view;
+use crate::tenants::Ticket;
 
 const TIDY_PERIOD: Duration = Duration::from_secs(1);
 
@@ -55,14 +55,14 @@ impl Upkeep {
             }
             host.feed.room().await;
             let Ok(now) = host.namespace.graph().await else { return };
-            // One job at a time needs no turn, and must not take a writer's.
-            views = as_server(offload(move || {
+            // One job at a time needs no turn.
+            views = offload_view(None, move || {
                 views.advance(now, arrivals);
                 if is_tick {
                     views.tidy();
                 }
                 views
-            }))
+            })
             .await;
         }
     }

@@ -70,6 +70,11 @@ impl View {
         (state.contents, state.is_filled) = (contents, true);
     }
 
+    /// For the upkeep: whether anyone else has the view.
+    pub fn is_watched(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) > 1
+    }
+
     pub fn is_filled(&self) -> bool {
         self.state.lock().is_filled
     }
@@ -86,31 +91,41 @@ impl View {
     /// Tells the streams of those changes that are real. Only the upkeep calls it, and nothing else
     /// publishes to the feed.
     pub fn update(
-        &self,
+        self: &Arc<Self>,
         changes: impl Iterator<Item = Change>,
         seq: Seq,
         voids_ids: bool,
         feed: &ViewFeed,
     ) {
         let mut contents = self.state.lock().contents.clone();
-        let changes = Vec::from_iter(changes.filter(|change| contents.is_changed_by(change)));
-        if changes.is_empty() {
-            return;
-        }
-        let (last, position) = (contents.position, feed.head().seq.plus(1));
+        let (real, equal): (Vec<_>, Vec<_>) = changes.partition(|it| contents.is_changed_by(it));
+        let (last, position, is_news) =
+            (contents.position, feed.head().seq.plus(1), !real.is_empty());
         let header = Header { id: UpdateId { view: self.number, position }, seq, is_reset: false };
-        let text = if voids_ids { None } else { encode_if_small(header, &changes) };
-        let mut state = if changes.len() <= FEW_CHANGES && !voids_ids {
+        let is_shared = is_news && !voids_ids && self.is_watched();
+        let text = is_shared.then(|| encode_if_small(header, &real)).flatten();
+        let is_brief = real.len() + equal.len() <= FEW_CHANGES && !voids_ids;
+        let apply = |contents: &mut Contents| {
+            contents.refresh(equal);
+            if is_news {
+                contents.advance(real, position, seq, voids_ids);
+            }
+        };
+        let mut state = if is_brief {
+            // With no clone about, the contents change in place.
             drop(std::mem::take(&mut contents));
             let mut state = self.state.lock();
-            state.contents.advance(changes, position, seq, voids_ids);
+            apply(&mut state.contents);
             state
         } else {
-            contents.advance(changes, position, seq, voids_ids);
+            apply(&mut contents);
             let mut state = self.state.lock();
             std::mem::swap(&mut state.contents, &mut contents);
             state
         };
+        if !is_news {
+            return;
+        }
         let Ok(channel) = &mut state.channel else { return };
         let event = match text {
             Some(text) => Frames { channel: channel.id, text: text.into() },

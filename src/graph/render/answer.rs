@@ -131,13 +131,20 @@ impl Iterator for Answer {
     type Item = Bytes;
 
     fn next(&mut self) -> Option<Bytes> {
+        self.next_piece(PIECE_BYTES)
+    }
+}
+
+impl Answer {
+    /// A piece of at most about twice this size, or one value that is shared with the graph.
+    pub fn next_piece(&mut self, piece_bytes: usize) -> Option<Bytes> {
         if let Some(shared) = self.shared.take() {
             return Some(shared);
         }
         let mut out = Vec::with_capacity(if self.is_finished { 0 } else { 256 });
-        while out.len() < PIECE_BYTES && self.shared.is_none() {
+        while out.len() < piece_bytes && self.shared.is_none() {
             if let Some(open) = &mut self.open {
-                match open.go_on(&self.graph, &mut out) {
+                match open.go_on(&self.graph, &mut out, piece_bytes) {
                     WriteOutcome::Done => self.open = None,
                     WriteOutcome::Paused => {}
                     WriteOutcome::Share(value) => self.shared = Some(Bytes::from_owner(value)),
@@ -178,7 +185,7 @@ fn by_kind([vertices, edges]: [impl Iterator<Item = Item>; 2]) -> impl Iterator<
 }
 
 fn all_of_kind(graph: &Graph, kind: feed::Element) -> impl Iterator<Item = Item> + use<> {
-    let elements = graph.elements.clone().into_iter();
+    let elements = graph.clone().into_elements();
     elements.filter(move |(_, it)| it.kind() == kind).map(|(id, it)| Item::Element(id, it))
 }
 

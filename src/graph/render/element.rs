@@ -83,9 +83,9 @@ impl ElementWriter {
         self.edges.as_ref().map_or(0, |edges| edges.bytes)
     }
 
-    pub fn go_on(&mut self, graph: &Graph, out: &mut Vec<u8>) -> WriteOutcome {
+    pub fn go_on(&mut self, graph: &Graph, out: &mut Vec<u8>, piece_bytes: usize) -> WriteOutcome {
         if self.edges.is_none() {
-            match self.write_properties(out) {
+            match self.write_properties(out, piece_bytes) {
                 WriteOutcome::Done => {}
                 unfinished => return unfinished,
             }
@@ -98,16 +98,16 @@ impl ElementWriter {
         self.edges.get_or_insert_with(|| EdgeLists::of(graph, self.id)).write(out)
     }
 
-    fn write_properties(&mut self, out: &mut Vec<u8>) -> WriteOutcome {
+    fn write_properties(&mut self, out: &mut Vec<u8>, piece_bytes: usize) -> WriteOutcome {
         let mut separator = if self.last_key.is_some() { "," } else { "" };
         for (key, value) in self.element.properties.after(self.last_key.as_ref()) {
             put(out, std::mem::replace(&mut separator, ","), key);
             out.push(b':');
-            let is_large = value.as_str().len() > PIECE_BYTES;
+            let is_large = value.as_str().len() > piece_bytes;
             if !is_large {
                 out.extend_from_slice(value.as_str().as_bytes());
             }
-            if is_large || out.len() >= PIECE_BYTES {
+            if is_large || out.len() >= piece_bytes {
                 self.last_key = Some(key.clone());
                 return if is_large {
                     WriteOutcome::Share(value.clone())

@@ -51,10 +51,9 @@ pub async fn stream_by_body(call: &mut Call) -> Reply {
 pub async fn query(call: &mut Call) -> Reply {
     let question = read_body(call).await?;
     let query = Arc::new(interpret(call, question).await?);
-    graph_reply::send_after(call, reply::JSON, async |namespace, graph| {
-        views::answer(namespace, query, graph).await
-    })
-    .await
+    let namespace = call.read_graph_namespace().await?;
+    let (found, answer) = views::answer(&namespace, query).await?;
+    graph_reply::send_found(call, reply::JSON, &namespace, found, Ok(answer)).await
 }
 
 async fn stream(call: &mut Call, question: Question) -> Reply {

@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Registry;
-use crate::offload::offload_in;
-use crate::tenants::Turn;
+use crate::offload::offload_view;
 
 /// A namespace that was used within this time stays, however short memory is. So a tenant that
 /// grows can't make another one load its graph again for each request.
@@ -27,7 +26,7 @@ pub fn unload_idle(registry: &Registry, idle: Duration, buffers_limit: usize) {
             }
         }
         if let Some(catch_up) = published.tend_indexes() {
-            tokio::spawn(namespace.journal.upkeep.clone().covers(offload_in(Turn::View, catch_up)));
+            tokio::spawn(offload_view(None, catch_up));
         }
         let bytes = published.measure_feed();
         buffered_bytes += bytes;

@@ -3,10 +3,13 @@
 use std::sync::Weak;
 
 use crate::problem::Problem;
-use crate::tenants::Holding;
+use crate::tenants::{Holding, VIEW_TOO_LARGE};
 
 /// Memory is checked once in this many steps.
 const STEPS_BETWEEN_CHECKS: usize = 1024;
+
+/// Nothing can stop a test of one element halfway, so this bounds it.
+const MOST_STEPS_AT_ONCE: usize = 1 << 24;
 
 #[derive(Debug)]
 pub enum Halt {
@@ -40,6 +43,10 @@ impl<'a> Effort<'a> {
 
     /// `bytes` gives the memory of the matcher that is at work.
     pub fn spend(&mut self, steps: usize, bytes: impl FnOnce() -> usize) -> Result<(), Halt> {
+        if steps > MOST_STEPS_AT_ONCE {
+            let detail = "Testing one element would compare more than 1 GiB of values. Use fewer terms on large values.";
+            return Err(Problem::new(422, VIEW_TOO_LARGE, detail).into());
+        }
         self.steps_left = self.steps_left.checked_sub(steps).ok_or(Halt::OutOfSteps)?;
         self.unchecked_steps += steps;
         if self.unchecked_steps < STEPS_BETWEEN_CHECKS {

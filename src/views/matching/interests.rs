@@ -1,32 +1,21 @@
 //! Finds the views that a change to the graph can concern, without looking at the others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
+use std::ops::Bound;
 
-use foldhash::HashMap;
-use graphfeed_actors::graph::ElementId;
+use either::Either;
+use graphfeed_actors::graph::{ElementId, Text};
 
-use super::plan::{Plan, ROOT, Route, each_class};
+use super::interest::{Interest, Trigger, of_node, of_start};
+use super::plan::ROOT;
 use super::selection::Selection;
 use super::start::Probe;
 use crate::graph::index::{Class, Fingerprint, Keys};
 use crate::graph::{Difference, Direction, Element};
 
-/// A step with more edge types than this is told of all edges, which takes less memory.
-const FEW_CLASSES: usize = 2;
-
 /// What the owner of the views knows one by.
 pub type ViewSlot = u32;
-
-/// What a change must have to do with, for a view to be told of it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Interest {
-    Element(ElementId),
-    /// A vertex's edges in one direction, of one class or of any.
-    Edges(ElementId, Direction, Option<Class>),
-    /// The elements that have these values, and that are of one class or of any.
-    Values(Fingerprint, Option<Class>),
-}
 
 /// The view, the index of its matcher, and the position that has the interest.
 type Holder = (ViewSlot, u8, u8);
@@ -35,13 +24,14 @@ type Holder = (ViewSlot, u8, u8);
 pub struct Interests {
     all: BTreeSet<(Interest, Holder)>,
     /// The keys of the `Values` interests, each with the number of matchers that start from it.
-    keys: HashMap<Keys, usize>,
+    keys: BTreeMap<Keys, usize>,
 }
 
 impl Interests {
     pub fn add(&mut self, view: ViewSlot, selection: &mut Selection) {
         for (matcher, index) in selection.matchers.iter().zip(0..) {
-            self.all.extend(of_start(&matcher.plan.probe).map(|it| (it, (view, index, ROOT))));
+            self.all
+                .extend(of_start(&matcher.plan).into_iter().map(|it| (it, (view, index, ROOT))));
             if let Probe::Index { keys, .. } = &matcher.plan.probe {
                 *self.keys.entry(keys.clone()).or_default() += 1;
             }
@@ -70,7 +60,8 @@ impl Interests {
                 .news
                 .departed
                 .extend(matcher.network.nodes().map(|it| (it.position, it.element)));
-            of_start(&matcher.plan.probe)
+            of_start(&matcher.plan)
+                .into_iter()
                 .for_each(|it| _ = self.all.remove(&(it, (view, index, ROOT))));
             if let Probe::Index { keys, .. } = &matcher.plan.probe {
                 let users = self.keys.get_mut(keys).expect("it was added");
@@ -90,12 +81,11 @@ impl Interests {
 
     /// Replaces `views` with those that must take note of the difference.
     pub fn concerned_by(&self, difference: &Difference, views: &mut Vec<ViewSlot>) {
-        let mut interests = vec![Interest::Element(difference.id)];
-        difference
-            .old
-            .into_iter()
-            .chain(difference.new)
-            .for_each(|it| self.add_met_by(it, &mut interests));
+        let (mut interests, triggers) =
+            (vec![Interest::Element(difference.id)], Trigger::all_of(difference));
+        for element in difference.old.into_iter().chain(difference.new) {
+            self.add_met_by(element, &triggers, &mut interests);
+        }
         interests.sort_unstable();
         interests.dedup();
         views.clear();
@@ -107,12 +97,14 @@ impl Interests {
         views.dedup();
     }
 
-    fn add_met_by(&self, element: &Element, interests: &mut Vec<Interest>) {
+    fn add_met_by(&self, element: &Element, triggers: &[Trigger], interests: &mut Vec<Interest>) {
         let classes = [None, Some(Class::of_element(element))];
-        for fingerprint in
-            self.keys.keys().filter_map(|keys| Fingerprint::of_element(element, keys))
+        for values in
+            self.keys_for(element).filter_map(|keys| Fingerprint::of_element(element, keys))
         {
-            interests.extend(classes.map(|class| Interest::Values(fingerprint, class)));
+            let of =
+                |trigger: &Trigger| classes.map(|class| Interest::Values(values, class, *trigger));
+            interests.extend(triggers.iter().flat_map(of));
         }
         let Some(ends) = &element.ends else { return };
         for direction in [Direction::Out, Direction::In] {
@@ -121,33 +113,17 @@ impl Interests {
             );
         }
     }
-}
 
-fn of_start(probe: &Probe) -> Box<dyn Iterator<Item = Interest> + '_> {
-    match probe {
-        Probe::Ids(ids) => Box::new(ids.iter().copied().map(Interest::Element)),
-        Probe::Index { fingerprints, classes, .. } => match fingerprints[..] {
-            [only] => Box::new(each_class(classes).map(move |it| Interest::Values(only, it))),
-            // Values and classes would multiply.
-            _ => Box::new(fingerprints.iter().map(|it| Interest::Values(*it, None))),
-        },
+    /// The sets of keys that the element may have values for.
+    fn keys_for<'a>(&'a self, element: &'a Element) -> impl Iterator<Item = &'a Keys> {
+        if self.keys.len() <= element.properties.iter().len() {
+            return Either::Left(self.keys.keys());
+        }
+        let starting_with = |first: &'a [Text]| {
+            let from = self.keys.range::<[Text], _>((Bound::Included(first), Bound::Unbounded));
+            from.map(|(keys, _)| keys).take_while(move |keys| keys.first() == first.first())
+        };
+        let firsts = element.properties.iter().map(|(key, _)| std::slice::from_ref(key));
+        Either::Right(firsts.chain([&[][..]]).flat_map(starting_with))
     }
-}
-
-fn of_node(plan: &Plan, position: u8, id: ElementId) -> impl Iterator<Item = Interest> {
-    let here = plan.position(position);
-    // The start's interests cover the root's elements. And if a vertex goes, so do its edges.
-    let is_read = here.test.returned.is_some() || !here.test.selector.selects_all();
-    let own = (position != ROOT && is_read).then_some(Interest::Element(id));
-    let routes = here.steps.iter().filter_map(|step| match &plan.step(*step).route {
-        Route::Over { directions, classes, .. } => Some((*directions, classes)),
-        Route::Stay | Route::ToEnd(_) => None,
-    });
-    own.into_iter().chain(routes.flat_map(move |(directions, classes)| {
-        let is_few = classes.as_ref().is_some_and(|classes| classes.len() <= FEW_CLASSES);
-        let classes = if is_few { classes } else { &None };
-        directions.iter().flat_map(move |it| {
-            each_class(classes).map(move |class| Interest::Edges(id, *it, class))
-        })
-    }))
 }

@@ -10,9 +10,9 @@ use super::plan::{Plan, ROOT};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layer {
-    /// The node passes its test, and a path of such nodes leads to it from the start.
+    /// The node passes its test, and a path of such nodes leads to it from the start or from a held hub.
     Reached,
-    /// It is reached, and all of the pattern that is beyond it matches.
+    /// It is reached and passes, and all of the pattern that is beyond it matches.
     Complete,
     /// It is complete, and so is a path to it from the start. Only nodes that lead to something
     /// that is returned get this far.
@@ -107,10 +107,11 @@ impl Review<'_> {
         let (node, counters) = (self.network.node(index), self.network.counters(index));
         let is_supported = |counter: usize| node.position == ROOT || counters[counter] > 0;
         match self.layer {
-            Layer::Reached => node.passes && is_supported(0),
+            Layer::Reached => node.is_held || (node.passes && is_supported(0)),
             Layer::Complete => {
                 let needs = usize::from(self.plan.position(node.position).needs);
-                Layer::Reached.holds(self.network, index)
+                node.passes
+                    && Layer::Reached.holds(self.network, index)
                     && !counters[FIRST_NEED..][..needs].contains(&0)
             }
             Layer::Matched => Layer::Complete.holds(self.network, index) && is_supported(1),

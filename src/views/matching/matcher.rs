@@ -1,5 +1,6 @@
 //! Keeps one plan's network in step with the graph.
 
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::mem::take;
 use std::sync::Arc;
@@ -8,15 +9,18 @@ use foldhash::HashMap;
 use graphfeed_actors::graph::ElementId;
 
 use super::effort::{Effort, Halt};
+use super::interest::{INTEREST_BYTES, of_node};
 use super::layers::{FIRST_NEED, Layer, Phase, Review};
 use super::network::{HopIndex, List, Network, NodeIndex};
 use super::plan::{Plan, ROOT, Route, each_class};
 use crate::graph::{Difference, Direction, Element, Graph};
 use crate::views::query::Projection;
 
-/// What a node and a returned element take outside the matcher: in the interests, and as a member.
-const NODE_EXTRA_BYTES: usize = 80;
+/// What a returned element takes as a member of the view.
 const RETURNED_BYTES: usize = 80;
+/// A node with more hops than this is a hub. The tests' graphs are tiny.
+const HUB_HOPS: usize = if cfg!(test) { 2 } else { 256 };
+const MOST_HELD_HUBS: usize = 4;
 
 pub struct Matcher {
     pub plan: Arc<Plan>,
@@ -24,6 +28,10 @@ pub struct Matcher {
     /// For an element and the index of a projection, how many nodes and hops return it that way.
     returned: HashMap<(ElementId, u8), u32>,
     clock: u32,
+    interest_count: usize,
+    /// The hubs that were expanded last. They stay reached, so that a hub that keeps leaving the view
+    /// and coming back isn't expanded each time.
+    held_hubs: VecDeque<NodeIndex>,
     /// These have changed since the layers were last brought up to date.
     changed_nodes: Vec<NodeIndex>,
     changed_hops: Vec<HopIndex>,
@@ -53,6 +61,8 @@ impl Matcher {
             plan,
             returned: HashMap::default(),
             clock: 0,
+            interest_count: 0,
+            held_hubs: VecDeque::new(),
             changed_nodes: Vec::new(),
             changed_hops: Vec::new(),
             news: News::default(),
@@ -60,8 +70,9 @@ impl Matcher {
     }
 
     pub fn bytes(&self) -> usize {
-        let nodes = if self.plan.positions.len() > 1 { self.network.nodes().len() } else { 0 };
-        self.network.bytes() + nodes * NODE_EXTRA_BYTES + self.returned.len() * RETURNED_BYTES
+        self.network.bytes()
+            + self.interest_count * INTEREST_BYTES
+            + self.returned.len() * RETURNED_BYTES
     }
 
     /// The ways in which the element is returned.
@@ -125,6 +136,10 @@ impl Matcher {
         if self.changed_nodes.is_empty() && self.changed_hops.is_empty() {
             return Ok(());
         }
+        for hub in self.held_hubs.drain(..self.held_hubs.len().saturating_sub(MOST_HELD_HUBS)) {
+            self.network.node_mut(hub).is_held = false;
+            self.changed_nodes.push(hub);
+        }
         let mut doubted = take(&mut self.changed_nodes);
         let mut moved: [Vec<NodeIndex>; 3] = Default::default();
         for layer in Layer::ALL {
@@ -140,7 +155,9 @@ impl Matcher {
             let other_support = other_support.collect();
             changes.extend(self.spread(layer, Phase::Gains, &[], other_support, work)?);
             changes.extend(lost);
-            doubted.clone_from(&changes);
+            // A held hub stays reached when it stops passing its test.
+            doubted.retain(|_| layer == Layer::Reached);
+            doubted.extend(&changes);
             moved[layer as usize] = changes;
         }
         let [reach_moved, complete_moved, match_moved] = moved;
@@ -159,6 +176,10 @@ impl Matcher {
             renewed.seed(root.element, work)?;
         }
         renewed.settle(work)?;
+        let all = self.network.nodes().map(|node| (node.position, node.element));
+        self.news
+            .departed
+            .extend(all.filter(|(position, id)| renewed.network.find(*position, *id).is_none()));
         *self = Self { news: take(&mut self.news), ..renewed };
         Ok(())
     }
@@ -172,7 +193,9 @@ impl Matcher {
         work: &mut Work,
     ) -> Result<Option<NodeIndex>, Halt> {
         let known = self.network.find(position, id);
-        if known.is_none() && position != ROOT {
+        if position != ROOT
+            && (known.is_none() || !self.plan.position(position).test.reads_element())
+        {
             return Ok(None);
         }
         let passes = self.passes(position, id, element, work)?;
@@ -246,6 +269,7 @@ impl Matcher {
 
     fn add_node(&mut self, position: u8, element: ElementId, passes: bool) -> NodeIndex {
         self.news.arrived.push((position, element));
+        self.interest_count += of_node(&self.plan, position, element).count();
         self.network.add_node(position, element, passes)
     }
 
@@ -334,6 +358,11 @@ impl Matcher {
                     && layer.holds(&self.network, node)
                 {
                     self.expand(node, work)?;
+                    if self.changed_hops.len() - known_hops > HUB_HOPS
+                        && !std::mem::replace(&mut self.network.node_mut(node).is_held, true)
+                    {
+                        self.held_hubs.push_back(node);
+                    }
                 }
                 if !has_moved {
                     due_hops.extend(&self.changed_hops[known_hops..]);
@@ -402,8 +431,10 @@ impl Matcher {
             }
             suspects.push(hop.to);
         }
-        let removed = suspects.into_iter().filter_map(|node| self.network.remove_if_unused(node));
-        self.news.departed.extend(removed.map(|node| (node.position, node.element)));
+        for node in suspects.into_iter().filter_map(|node| self.network.remove_if_unused(node)) {
+            self.news.departed.push((node.position, node.element));
+            self.interest_count -= of_node(&self.plan, node.position, node.element).count();
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! in the graph, and [`layers`] marks the part of it that is in a whole match.
 
 mod effort;
+mod interest;
 mod interests;
 mod layers;
 mod matcher;

@@ -33,6 +33,8 @@ pub struct Node {
     pub passes: bool,
     /// Whether it has its outgoing hops.
     pub is_expanded: bool,
+    /// Whether it counts as reached whatever leads to it.
+    pub is_held: bool,
     /// For each layer: when the node entered it, or 0 while it is outside.
     pub since: [u32; 3],
     first: [HopIndex; 3],
@@ -134,8 +136,15 @@ impl Network {
     }
 
     pub fn add_node(&mut self, position: u8, element: ElementId, passes: bool) -> NodeIndex {
-        let node =
-            Node { element, position, passes, is_expanded: false, since: [0; 3], first: [END; 3] };
+        let node = Node {
+            element,
+            position,
+            passes,
+            is_expanded: false,
+            is_held: false,
+            since: [0; 3],
+            first: [END; 3],
+        };
         let index = NodeIndex::try_from(self.nodes.insert(node)).expect("memory ends sooner");
         self.by_element.insert((position, element), index);
         self.counters.resize(self.counters.len().max((index as usize + 1) * self.row), 0);

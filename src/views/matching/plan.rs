@@ -209,6 +209,13 @@ impl Plan {
     }
 }
 
+impl Test {
+    /// If not, a vertex needs no look of its own: its edges tell whether it is there.
+    pub fn reads_element(&self) -> bool {
+        self.returned.is_some() || !self.selector.selects_all()
+    }
+}
+
 impl Step {
     pub fn returned_edge(&self) -> Option<u8> {
         let Route::Over { edge, .. } = &self.route else { return None };

@@ -10,6 +10,8 @@ use crate::json::{Datum, Value, all_hold, any_holds};
 
 /// Reading this many bytes of a value counts as one step of work.
 const STEP_BYTES: usize = 64;
+/// The values of an element up to this weight take no steps of their own.
+const SMALL_WEIGHT: usize = 512;
 
 /// The elements that one vertex or edge of a pattern can match.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,7 +68,7 @@ impl Selector {
     }
 
     pub(super) fn require(&mut self, condition: Condition) {
-        self.steps += condition.steps();
+        self.steps += condition.steps(None);
         self.terms.push(condition);
     }
 
@@ -86,8 +88,20 @@ impl Selector {
     pub fn steps_for(&self, element: &Element) -> usize {
         match self.steps {
             0 => 1,
-            steps => steps * (1 + element.weight() / STEP_BYTES),
+            steps if element.weight() <= SMALL_WEIGHT => steps,
+            _ => self.terms.iter().map(|term| term.steps(Some(element))).sum(),
         }
+    }
+
+    pub fn term_count(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// The keys of the properties that it tests.
+    pub fn keys(&self) -> Vec<&Text> {
+        let mut keys = Vec::new();
+        self.terms.iter().for_each(|term| term.add_keys(&mut keys));
+        keys
     }
 
     /// For each term that lets an id or a property have only a few values, those values.
@@ -108,16 +122,23 @@ impl Condition {
     pub fn compare(left: Operand, operator: Operator, right: Operand) -> Self {
         if let (Operator::In, Operand::Constant(list)) = (operator, &right)
             && let Datum::List(list) = Datum::of(list.as_str())
-            && list.items().all(|item| Datum::of(item).is_scalar())
+            && list.items().all(|item| item == "null" || Datum::of(item).is_scalar())
         {
             let keyed = |item| (Datum::of(item).fingerprint(), Value::from_stored(item));
-            let mut choices = Vec::from_iter(list.items().map(keyed));
+            let mut choices =
+                Vec::from_iter(list.items().filter(|item| *item != "null").map(keyed));
             choices.sort_by_key(|(fingerprint, _)| *fingerprint);
             choices.dedup_by(|a, b| {
                 Datum::of(a.1.as_str()).equals(&Datum::of(b.1.as_str())) == Some(true)
             });
             if !choices.is_empty() {
-                return Self::Among(left, choices);
+                let among = Self::Among(left, choices);
+                let unknown = Self::IsTrue(Operand::Constant(Value::from_stored("null")));
+                return if list.items().any(|item| item == "null") {
+                    Self::Any(vec![among, unknown])
+                } else {
+                    among
+                };
             }
         }
         Self::Compare(left, operator, right)
@@ -167,21 +188,57 @@ impl Condition {
         Some(found).filter(|(subject, _)| !matches!(subject, Operand::Constant(_)))
     }
 
-    fn steps(&self) -> usize {
-        let reading = |operand: &Operand| match operand {
-            Operand::Constant(value) => value.as_str().len() / STEP_BYTES,
-            _ => 0,
-        };
+    /// Without an element, its properties count as small.
+    fn steps(&self, element: Option<&Element>) -> usize {
+        let bytes = |operand: &Operand| operand.json(element).len();
         match self {
-            Self::All(terms) | Self::Any(terms) => terms.iter().map(Self::steps).sum(),
-            Self::Not(term) => 1 + term.steps(),
-            Self::IsNull(only) | Self::IsTrue(only) | Self::Among(only, _) => 1 + reading(only),
-            Self::Compare(left, _, right) => 1 + reading(left) + reading(right),
+            Self::All(terms) | Self::Any(terms) => {
+                terms.iter().map(|term| term.steps(element)).sum()
+            }
+            Self::Not(term) => 1 + term.steps(element),
+            Self::IsNull(only) | Self::IsTrue(only) | Self::Among(only, _) => {
+                1 + bytes(only) / STEP_BYTES
+            }
+            Self::Compare(left, Operator::In, right) => {
+                // A list or a map is read again for each item, and an item may have only two bytes.
+                let is_reread = left.json(element).starts_with(['[', '{']);
+                let each = if is_reread { 1 + bytes(left) / STEP_BYTES } else { 1 };
+                1 + bytes(left) / STEP_BYTES + each * bytes(right) / 4
+            }
+            Self::Compare(left, _, right) => 1 + (bytes(left) + bytes(right)) / STEP_BYTES,
+        }
+    }
+
+    fn add_keys<'a>(&'a self, keys: &mut Vec<&'a Text>) {
+        match self {
+            Self::All(terms) | Self::Any(terms) => {
+                terms.iter().for_each(|term| term.add_keys(keys))
+            }
+            Self::Not(term) => term.add_keys(keys),
+            Self::IsNull(only) | Self::IsTrue(only) | Self::Among(only, _) => {
+                keys.extend(only.key())
+            }
+            Self::Compare(left, _, right) => keys.extend(left.key().into_iter().chain(right.key())),
         }
     }
 }
 
 impl Operand {
+    fn key(&self) -> Option<&Text> {
+        if let Self::Property(key) = self { Some(key) } else { None }
+    }
+
+    /// It is empty for an id, and for a property that isn't there.
+    fn json<'a>(&'a self, element: Option<&'a Element>) -> &'a str {
+        match self {
+            Self::Property(key) => {
+                element.and_then(|it| it.properties.get(key)).map_or("", Value::as_str)
+            }
+            Self::Id => "",
+            Self::Constant(value) => value.as_str(),
+        }
+    }
+
     /// Whether it may turn out to be null, or of the type that `is_wanted` accepts.
     pub(super) fn can_be(&self, is_wanted: fn(&Datum) -> bool) -> bool {
         match self {

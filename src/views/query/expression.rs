@@ -1,5 +1,9 @@
 //! Reads a `WHERE`, and the constants in a pattern.
 
+use std::collections::BTreeMap;
+
+use graphfeed_actors::graph::Text;
+
 use super::Parameters;
 use super::condition::{Condition, Operand, Operator};
 use super::lexer::{Fault, Form, Parsed};
@@ -59,8 +63,12 @@ impl<'a, 'p> Expressions<'a, 'p> {
         let at = self.tokens.peek().at;
         let value = match self.tokens.peek().form.clone() {
             Form::Symbol if self.tokens.eat("[") => return self.nested(Self::list),
-            Form::Symbol if self.tokens.ahead(1).form == Form::Number && self.tokens.eat("-") => {
-                number("-", self.tokens.peek().text)
+            Form::Symbol if self.tokens.eat("{") => return self.nested(Self::map),
+            Form::Symbol
+                if self.tokens.ahead(1).form == Form::Number
+                    && self.tokens.peek().is_any("- +") =>
+            {
+                number(self.tokens.take().text.trim_matches('+'), self.tokens.peek().text)
             }
             Form::Number => number("", self.tokens.peek().text),
             Form::Text(text) => Value::of(&text),
@@ -73,6 +81,9 @@ impl<'a, 'p> Expressions<'a, 'p> {
             },
             _ => return Err(self.tokens.unexpected("a literal or a parameter")),
         };
+        if matches!(Datum::of(value.as_str()), Datum::Vast(_)) {
+            return Err(Fault::new(at, "this number's exponent doesn't fit in 64 bits"));
+        }
         self.tokens.take();
         *self.constant_bytes += value.as_str().len();
         if *self.constant_bytes > limits::QUERY_VALUE_BYTES {
@@ -94,15 +105,11 @@ impl<'a, 'p> Expressions<'a, 'p> {
             let negate = |all| Condition::Not(Condition::all(all).into());
             return Ok(vec![join(self.nested(Self::factor)?, negate)?]);
         }
-        if !self.tokens.eat("(") {
+        if self.tokens.after_parentheses().is_any(OPERATOR_STARTS) || !self.tokens.eat("(") {
             return self.predicate();
         }
         let terms = self.nested(Self::terms)?;
-        self.tokens.expect(")")?;
-        if self.tokens.peek().is_any(OPERATOR_STARTS) {
-            return Err(self.tokens.fault("comparing what is in parentheses isn't supported"));
-        }
-        Ok(terms)
+        self.tokens.expect(")").map(|()| terms)
     }
 
     /// `1 < v.x < 5` is two terms.
@@ -145,6 +152,9 @@ impl<'a, 'p> Expressions<'a, 'p> {
         } else {
             return Err(self.tokens.unexpected("a comparison"));
         };
+        if operator == Operator::In && self.tokens.eat("[") {
+            return self.among((operand, variable));
+        }
         let (at, right) = (self.tokens.peek().at, self.operand()?);
         if operator == Operator::In && !right.0.can_be(|it| matches!(it, Datum::List(_))) {
             return Err(Fault::new(at, "IN needs a list here"));
@@ -152,8 +162,34 @@ impl<'a, 'p> Expressions<'a, 'p> {
         compare((operand, variable), operator, right)
     }
 
+    /// The list after an `IN`, which may have properties in it.
+    fn among(&mut self, left: Side) -> Parsed<Term> {
+        let (mut constants, mut terms) = (Vec::new(), Vec::new());
+        for item in self.sequence("]", Self::operand)? {
+            match item {
+                (Operand::Constant(value), _) => constants.push(value),
+                other => terms.push(compare(left.clone(), Operator::Equal, other)?),
+            }
+        }
+        let listed = compare(left, Operator::In, (Operand::Constant(list_of(&constants)), None))?;
+        if terms.is_empty() {
+            return Ok(listed);
+        }
+        terms.push(listed);
+        join(terms, Condition::Any)
+    }
+
     fn operand(&mut self) -> Parsed<Side> {
         let side = match self.tokens.variable() {
+            None if self.tokens.eat("(") => {
+                let inner = self.nested(Self::operand)?;
+                if self.tokens.peek().is_any(OPERATOR_STARTS) {
+                    return Err(self
+                        .tokens
+                        .fault("comparing a comparison's result isn't supported"));
+                }
+                self.tokens.expect(")").map(|()| inner)?
+            }
             None => (Operand::Constant(self.constant()?), None),
             Some(variable) if self.tokens.eat(".") => {
                 (Operand::Property(self.tokens.name("a key")?), Some(variable))
@@ -181,15 +217,43 @@ impl<'a, 'p> Expressions<'a, 'p> {
     }
 
     fn list(&mut self) -> Parsed<Value> {
-        let mut items = Vec::new();
-        while !self.tokens.eat("]") {
-            if !items.is_empty() && !self.tokens.eat(",") {
-                return Err(self.tokens.unexpected("`,` or `]`"));
+        Ok(list_of(&self.sequence("]", Self::constant)?))
+    }
+
+    fn map(&mut self) -> Parsed<Value> {
+        let json = |(key, value): (Text, Value)| {
+            format!("{}:{}", Value::of(&key).as_str(), value.as_str())
+        };
+        let entries = Vec::from_iter(self.entries()?.into_iter().map(json));
+        Ok(Value::from_stored(&format!("{{{}}}", entries.join(","))))
+    }
+
+    /// What follows a `{`.
+    pub fn entries(&mut self) -> Parsed<BTreeMap<Text, Value>> {
+        let mut entries = BTreeMap::new();
+        let entry = |this: &mut Self| {
+            let (at, key) = (this.tokens.peek().at, this.tokens.name("a key")?);
+            this.tokens.expect(":")?;
+            Ok((at, key, this.constant()?))
+        };
+        for (at, key, value) in self.sequence("}", entry)? {
+            if entries.insert(key, value).is_some() {
+                return Err(Fault::new(at, "this key is given twice"));
             }
-            items.push(self.constant()?);
         }
-        let items = Vec::from_iter(items.iter().map(Value::as_str)).join(",");
-        Ok(Value::from_stored(&format!("[{items}]")))
+        Ok(entries)
+    }
+
+    /// Items with commas between them, up to and including `end`.
+    fn sequence<T>(&mut self, end: &str, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.tokens.eat(end) {
+            if !items.is_empty() && !self.tokens.eat(",") {
+                return Err(self.tokens.unexpected(&format!("`,` or `{end}`")));
+            }
+            items.push(item(self)?);
+        }
+        Ok(items)
     }
 
     fn nested<T>(&mut self, read: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
@@ -199,6 +263,10 @@ impl<'a, 'p> Expressions<'a, 'p> {
         self.depth += 1;
         read(self).inspect(|_| self.depth -= 1)
     }
+}
+
+fn list_of(items: &[Value]) -> Value {
+    Value::from_stored(&format!("[{}]", Vec::from_iter(items.iter().map(Value::as_str)).join(",")))
 }
 
 /// JSON needs a digit in front of the point.

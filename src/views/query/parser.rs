@@ -159,8 +159,10 @@ impl<'a> Parser<'a> {
         if !self.tokens.eat("*") {
             return Ok(None);
         }
-        let lower = self.bound()?;
-        let max = if self.tokens.eat("..") { self.bound()? } else { lower };
+        let has_upper = !self.tokens.ahead(1).is("..") || self.tokens.ahead(2).form == Form::Number;
+        let lower =
+            self.bound(if has_upper { limits::WALK_BOUND } else { limits::WALK_LOWER_BOUND })?;
+        let max = if self.tokens.eat("..") { self.bound(limits::WALK_BOUND)? } else { lower };
         let min = lower.unwrap_or(1);
         if max.is_some_and(|max| max < min) {
             return Err(Fault::new(at, "this walk's lower bound is above its upper bound"));
@@ -168,37 +170,24 @@ impl<'a> Parser<'a> {
         Ok(Some(Length { min, max }))
     }
 
-    fn bound(&mut self) -> Parsed<Option<usize>> {
+    fn bound(&mut self, limit: usize) -> Parsed<Option<usize>> {
         if self.tokens.peek().form != Form::Number {
             return Ok(None);
         }
         let token = self.tokens.take();
-        let bound = token.text.parse().ok().filter(|bound| *bound <= limits::WALK_BOUND);
+        let bound = token.text.parse().ok().filter(|bound| *bound <= limit);
         let reason =
-            "a walk's bound is a whole number up to 8. Leave the upper one out for any length";
+            format!("this bound must be a whole number up to {limit}. For any length, write `*`");
         bound.map(Some).ok_or_else(|| Fault::new(token.at, reason))
     }
 
     fn properties(&mut self) -> Parsed<BTreeMap<Text, Value>> {
-        let mut properties = BTreeMap::new();
         if matches!(self.tokens.peek().form, Form::Parameter(_)) {
             return Err(self
                 .tokens
                 .fault("a parameter can only be a value, as in `{key: $value}`"));
         }
-        if !self.tokens.eat("{") || self.tokens.eat("}") {
-            return Ok(properties);
-        }
-        loop {
-            let (at, key) = (self.tokens.peek().at, self.tokens.name("a key")?);
-            self.tokens.expect(":")?;
-            if properties.insert(key, self.expressions().constant()?).is_some() {
-                return Err(Fault::new(at, "this key is given twice"));
-            }
-            if !self.tokens.eat(",") {
-                return self.tokens.expect("}").map(|()| properties);
-            }
-        }
+        if self.tokens.eat("{") { self.expressions().entries() } else { Ok(BTreeMap::new()) }
     }
 
     fn close(&mut self, bracket: &str) -> Parsed<()> {

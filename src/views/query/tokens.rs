@@ -40,6 +40,18 @@ impl<'a> Tokens<'a> {
         &self.all[(self.next + count).min(self.all.len() - 1)]
     }
 
+    /// If the next token opens parentheses, the token after them. Otherwise the end.
+    pub fn after_parentheses(&self) -> &Token<'a> {
+        let mut depth = 0;
+        let closes = |token: &Token| {
+            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+            depth <= 0
+        };
+        let length =
+            self.all.iter().skip(self.next).position(closes).filter(|_| self.peek().is("("));
+        self.ahead(length.map_or(self.all.len(), |length| length + 1))
+    }
+
     pub fn take(&mut self) -> Token<'a> {
         self.next += 1;
         self.all[(self.next - 1).min(self.all.len() - 1)].clone()

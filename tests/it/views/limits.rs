@@ -88,3 +88,44 @@ fn many_clients_that_open_a_large_view_at_once_take_turns() {
         }
     });
 }
+
+#[test]
+fn clients_that_read_nothing_hold_up_no_other_view_and_no_write() {
+    let server = Server::with("[Limits]\nMemoryMiB = 96\n");
+    add_people(&server, 500, 2000);
+    let mut steady = Reader::open(&server, PEOPLE);
+    let _stalled = Vec::from_iter((0..150).map(|_| server.stream(&path_of(PEOPLE))));
+    server.delete("/graphelement/0").expect(204);
+    steady.change();
+    server.act("/trim");
+    assert_eq!(steady.update()[0]["reset"], true);
+    assert_eq!(Reader::open(&server, PEOPLE).copy, steady.copy);
+}
+
+#[test]
+fn a_comparison_of_quadratic_size_is_refused() {
+    let server = Server::start();
+    let map = Value::from_iter((0..20_000).map(|n| (n.to_string(), 1)));
+    let properties = json!({ "map": map, "list": vec![json!({}); 20_000] });
+    server.put("/vertex", json!({ "properties": properties })).expect(201);
+    let query = "MATCH (v) WHERE v.map IN v.list RETURN v";
+    server.post("/query", json!({ "query": query })).refused(422, "View too large", "compare");
+    assert_eq!(result_of(&server, "MATCH (v) WHERE {} IN v.list RETURN v{}").len(), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn views_keep_no_element_alive_that_an_equal_one_has_replaced() {
+    let server = Server::single("[Durability]\nVolatile = true\n");
+    add_people(&server, 1, 8 << 20);
+    let set = |value: Value| json!({ "graphElementId": 0, "propertyId": "bio", "value": value });
+    let away_and_back = json!([set(json!(0)), set(json!("x".repeat(8 << 20)))]).to_string();
+    for n in 0..24 {
+        drop(server.stream(&path_of(&format!("MATCH (p) WHERE id(p) <= {n} RETURN p"))));
+        server.send("PUT", "/graphelements/properties", away_and_back.clone()).expect(204);
+    }
+    wait_until("the old values are freed", || {
+        server.vertex("nudge");
+        server.resident_memory() < 150 << 20
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use graphfeed_actors::graph::ElementId;
 
 use super::{Drawn, Harness};
-use crate::graph::{Budget, Element, Ends, Properties, Transaction};
+use crate::graph::{Budget, Direction, Element, Ends, Graph, Properties, Transaction};
 use crate::json::Value;
 
 const SPOKES: i32 = 2000;
@@ -104,4 +104,42 @@ fn a_change_reaches_only_the_views_that_it_can_concern() {
     assert_eq!(harness.write(set(HUB, "x")).1, 0);
     assert_eq!(harness.write(|it| drop(it.create(edge(ElementId(3), "in", HUB)))).1, 1);
     assert_eq!(harness.write(|it| drop(it.create(edge(HUB, "out", ElementId(3))))).1, 0);
+}
+
+#[test]
+fn a_hub_that_leaves_and_comes_back_is_not_expanded_again() {
+    let mut harness = star();
+    harness.add("MATCH (h:hub {n: 0})<-[:in]-(s) WHERE s.n < 2 RETURN s");
+    harness.add("MATCH (:spoke {n: 1})-[:in]->(h)-[:out]->(:spoke) RETURN h");
+    for round in 0..4 {
+        let number = Value::of(&((round + 1) % 2));
+        let (steps, _) = harness.write(|it| {
+            it.set_property(HUB, &"n".into(), Some(&number)).unwrap();
+            let own = it.graph.edges_along(ElementId(1), Direction::Out, None).next();
+            match own {
+                Some(own) => it.remove(&[own]).unwrap(),
+                None => drop(it.create(edge(ElementId(1), "in", HUB))),
+            }
+        });
+        assert!(steps <= FEW_STEPS, "{steps} steps");
+        assert!(harness.views.iter().all(|view| view.copy.len() == round % 2));
+    }
+}
+
+#[test]
+fn a_view_with_a_range_hears_only_of_its_own_elements_and_of_the_key_that_it_tests() {
+    let mut harness = star();
+    (1..=20).for_each(|n| harness.add(&format!("MATCH (s:spoke) WHERE s.n <= {n} RETURN s")));
+    for (id, key, told) in [(100, "x", 0), (18, "x", 3), (100, "n", 20)] {
+        let set = |it: &mut Transaction| {
+            it.set_property(ElementId(id), &key.into(), Some(&Value::of(&9))).unwrap()
+        };
+        assert_eq!(harness.write(set).1, told);
+    }
+}
+
+#[test]
+fn the_longest_walks_fit_in_a_plan() {
+    let query = format!("MATCH (a){} RETURN a", "-[*32..]-()".repeat(7));
+    assert_eq!(Harness::new().select(&query).0.take_changes(&Graph::default()).count(), 0);
 }
