@@ -11,7 +11,7 @@ use super::host::{Arrival, Host};
 use super::matching::{Effort, Halt, Interests, Selection, ViewSlot};
 use super::opening::{Opened, bytes_of};
 use super::view::View;
-use crate::graph::{Difference, Graph};
+use crate::graph::{Difference, Element, Graph};
 use crate::namespaces::catalog::GraphAt;
 use crate::problem::{Problem, Result};
 use crate::tenants::{Holding, Purpose, VIEW_TOO_LARGE};
@@ -21,6 +21,9 @@ const LINGER: Duration = Duration::from_secs(60);
 
 /// A view that nobody reads is dropped if one version of the graph costs it more steps than this.
 const UNWATCHED_STEPS: usize = 1 << 15;
+
+/// Looking at this much of elements takes well under a millisecond.
+const BRIEF_BYTES: usize = 256 << 10;
 
 const TOO_LARGE: Closing = Closing {
     title: VIEW_TOO_LARGE,
@@ -39,6 +42,8 @@ pub struct KeptViews {
     at: Option<GraphAt>,
     views: Slab<Kept>,
     interests: Interests,
+    /// The views that have taken note of differences, and have yet to settle.
+    touched: Vec<ViewSlot>,
 }
 
 struct Kept {
@@ -53,7 +58,13 @@ struct Kept {
 
 impl KeptViews {
     pub fn new(host: Arc<Host>) -> Self {
-        Self { host, at: None, views: Slab::new(), interests: Interests::default() }
+        Self {
+            host,
+            at: None,
+            views: Slab::new(),
+            interests: Interests::default(),
+            touched: Vec::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -64,28 +75,37 @@ impl KeptViews {
         self.views.is_empty()
     }
 
+    /// Does what [`KeptViews::advance`] does, as far as that can't hold up a worker. Returns whether
+    /// that was all. It is for a few writes that move nothing in or out, which saves two thread switches.
+    pub fn advance_briefly(&mut self, now: &GraphAt) -> bool {
+        let Some(before) = self.at.take_if(|at| at.last_void == now.last_void) else {
+            return false;
+        };
+        let Some(notes) = self.few_notes(&before.graph, &now.graph) else {
+            self.at = Some(before);
+            return false;
+        };
+        notes.iter().for_each(|(slot, difference)| self.note(*slot, difference, &now.graph));
+        self.at = Some(now.clone());
+        let is_settled = |slot: &ViewSlot| {
+            self.views.get(*slot as usize).is_none_or(|it| it.selection.is_settled())
+        };
+        if !self.touched.iter().all(is_settled) {
+            return false;
+        }
+        self.settle_touched(now, false);
+        !self.host.tenant().must_give_way(Purpose::View)
+    }
+
     /// Brings the views to this version, and then takes in the new ones.
     pub fn advance(&mut self, now: GraphAt, arrivals: Vec<Arrival>) {
-        if let Some(before) = self.at.take() {
-            let (mut concerned, mut touched) = (Vec::new(), Vec::new());
-            for difference in now.graph.differences_from(&before.graph) {
-                self.interests.concerned_by(&difference, &mut concerned);
-                concerned
-                    .iter()
-                    .for_each(|slot| self.note(*slot, &difference, &now.graph, &mut touched));
-            }
-            touched.retain(|slot| self.views.contains(*slot as usize));
-            // A large view may take long, and so doesn't go first.
-            touched.sort_by_key(|slot| self.views[*slot as usize].holding.bytes());
-            for slot in touched {
-                let settled = self.settle(slot, &now, now.last_void != before.last_void);
-                settled
-                    .err()
-                    .into_iter()
-                    .for_each(|problem| self.close(slot, closing_for(&problem)));
-            }
+        let before = self.at.take().unwrap_or_else(|| now.clone());
+        let mut concerned = Vec::new();
+        for difference in now.graph.differences_from(&before.graph) {
+            self.interests.concerned_by(&difference, &mut concerned);
+            concerned.iter().for_each(|slot| self.note(*slot, &difference, &now.graph));
         }
-        self.host.seq.send_replace(now.cursor.seq);
+        self.settle_touched(&now, now.last_void != before.last_void);
         for Arrival { view, opened, answer } in arrivals {
             _ = answer.send(self.admit(view, opened, &now));
         }
@@ -109,15 +129,44 @@ impl KeptViews {
         self.at.take_if(|_| self.views.is_empty());
     }
 
-    fn note(
-        &mut self,
-        slot: ViewSlot,
-        difference: &Difference,
-        graph: &Graph,
-        touched: &mut Vec<ViewSlot>,
-    ) {
-        let kept = &mut self.views[slot as usize];
-        touched.extend(kept.spent.is_none().then_some(slot));
+    /// Each view that must take note of a difference, with that difference, if all that is little work.
+    fn few_notes<'a>(
+        &self,
+        old: &'a Graph,
+        new: &'a Graph,
+    ) -> Option<Vec<(ViewSlot, Difference<'a>)>> {
+        let (mut notes, mut concerned) = (Vec::new(), Vec::new());
+        let mut bytes_left = BRIEF_BYTES.checked_sub(old.distance_to(new))?;
+        for difference in new.differences_from(old) {
+            let size: usize =
+                difference.old.into_iter().chain(difference.new).map(Element::bytes).sum();
+            bytes_left = bytes_left.checked_sub(size)?;
+            self.interests.concerned_by(&difference, &mut concerned);
+            for slot in &concerned {
+                let query_bytes = self.views[*slot as usize].view.query.bytes();
+                bytes_left = bytes_left.checked_sub(size * query_bytes.div_ceil(1024))?;
+                notes.push((*slot, difference));
+            }
+        }
+        Some(notes)
+    }
+
+    fn settle_touched(&mut self, now: &GraphAt, voids_ids: bool) {
+        let mut touched = std::mem::take(&mut self.touched);
+        touched.retain(|slot| self.views.contains(*slot as usize));
+        // A large view may take long, and so doesn't go first.
+        touched.sort_by_key(|slot| self.views[*slot as usize].holding.bytes());
+        for slot in touched {
+            if let Err(problem) = self.settle(slot, now, voids_ids) {
+                self.close(slot, closing_for(&problem));
+            }
+        }
+        self.host.seq.send_replace(now.cursor.seq);
+    }
+
+    fn note(&mut self, slot: ViewSlot, difference: &Difference, graph: &Graph) {
+        let Some(kept) = self.views.get_mut(slot as usize) else { return };
+        self.touched.extend(kept.spent.is_none().then_some(slot));
         let noted = kept.work(|selection, effort| selection.note(difference, graph, effort));
         // One difference is too little work for the effort to look at the memory.
         let bytes = kept.selection.bytes().max(kept.holding.bytes());

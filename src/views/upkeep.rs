@@ -55,6 +55,11 @@ impl Upkeep {
             }
             host.feed.room().await;
             let Ok(now) = host.namespace.graph().await else { return };
+            if !is_tick && arrivals.is_empty() && views.advance_briefly(&now) {
+                // Writers on other workers could otherwise keep this task going for good.
+                tokio::task::consume_budget().await;
+                continue;
+            }
             // One job at a time needs no turn.
             views = offload_view(None, move || {
                 views.advance(now, arrivals);

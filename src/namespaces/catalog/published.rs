@@ -55,6 +55,7 @@ pub struct EntryVersion {
 }
 
 /// A graph, and the exact position that it reflects.
+#[derive(Clone)]
 pub struct GraphAt {
     pub graph: Graph,
     pub cursor: Cursor,

@@ -35,6 +35,11 @@ impl Selection {
         self.each_matcher(graph, effort, |matcher, work| matcher.note(difference, work))
     }
 
+    /// Whether what it has taken note of moves nothing in or out.
+    pub fn is_settled(&self) -> bool {
+        self.matchers.iter().all(Matcher::is_settled)
+    }
+
     /// Afterwards it reflects `graph`.
     pub fn settle(&mut self, graph: &Graph, effort: &mut Effort) -> Result<(), Halt> {
         self.each_matcher(graph, effort, |matcher, work| {
