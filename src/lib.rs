@@ -20,6 +20,7 @@ pub mod cli;
 pub mod client;
 mod cluster;
 pub mod config;
+mod convert;
 mod fetch;
 mod freeing;
 mod graph;

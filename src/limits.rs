@@ -4,6 +4,8 @@ use std::time::Duration;
 
 pub const BODY_BYTES: usize = 32 << 20;
 pub const IMPORT_BYTES: usize = 512 << 20;
+/// A row of CSV or an element of GraphML, which `graphfeed import` holds whole.
+pub const CONVERTED_RECORD_BYTES: usize = 32 << 20;
 pub const BATCH_ITEMS: usize = 100_000;
 /// A label, key or edge type.
 pub const NAME_BYTES: usize = 1024;
