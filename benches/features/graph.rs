@@ -13,21 +13,15 @@ pub fn run() {
     }
 }
 
+pub fn cli(server: &Server, arguments: &[&str]) {
+    let mut command = server.command();
+    command.args(arguments).args(["--url", &server.url("")]).stdout(Stdio::null());
+    assert!(command.status().unwrap().success());
+}
+
 fn whole_graph(size: usize) {
     let mut server = Server::single("");
     std::fs::write(server.path("graph.jsonl"), data::file(size)).unwrap();
-    let cli = |server: &Server, arguments: &[&str]| {
-        assert!(
-            server
-                .command()
-                .args(arguments)
-                .args(["--url", &server.url("")])
-                .stdout(Stdio::null())
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
     timed("graphfeed import", size, || cli(&server, &["import", "graph.jsonl"]));
     timed("graphfeed export", size, || cli(&server, &["export"]));
     timed("GET /graph", size, || Download::start(&server, "/graph").count("{\"id\":", size));

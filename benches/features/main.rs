@@ -6,6 +6,7 @@
 mod support;
 
 mod cluster;
+mod csv;
 mod data;
 mod download;
 mod graph;
@@ -20,9 +21,10 @@ use download::Download;
 use support::*;
 use timing::Percentiles;
 
-const GROUPS: [(&str, fn()); 9] = [
+const GROUPS: [(&str, fn()); 10] = [
     ("graph", graph::run),
     ("transactions", transactions::run),
+    ("csv", csv::run),
     ("history", replay::history),
     ("audit", replay::audit),
     ("namespaces", tenants::many_namespaces),

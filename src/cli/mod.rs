@@ -10,6 +10,7 @@ mod serve;
 mod tail;
 mod terminal;
 mod transfer;
+mod upload;
 mod watch;
 
 use std::path::PathBuf;
@@ -40,7 +41,7 @@ enum Command {
     Tail(Box<tail::Args>),
     /// Follow a view: a live table on a terminal, a JSON line for each update in a pipe
     Watch(watch::Args),
-    /// Add the elements of a file to a graph, all or nothing
+    /// Add the elements of JSON Lines, CSV or GraphML files to a graph, all or nothing
     Import(transfer::ImportArgs),
     /// Write a graph as JSON Lines
     Export(transfer::ExportArgs),

@@ -1,26 +1,29 @@
 //! `graphfeed import` and `graphfeed export`.
 
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::header::CONTENT_LENGTH;
-use reqwest::{Body, Method};
+use reqwest::{Method, RequestBuilder, Response};
 use serde::Deserialize;
-use tokio::io::AsyncRead;
-use tokio_util::io::{InspectReader, ReaderStream};
 
 use super::files::temporary_beside;
 use super::remote::{Remote, advise};
+use super::{terminal, upload};
 use crate::client::send;
+use crate::convert::{Format, Input, convert};
 use crate::limits;
 
 #[derive(clap::Args)]
 pub struct ImportArgs {
-    /// JSON Lines, as graphfeed or Fallen-8 exports them; - is standard input
-    file: PathBuf,
+    /// One file of JSON Lines, or any number of CSV and GraphML files in any order; - is standard
+    /// input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -34,7 +37,7 @@ pub struct ExportArgs {
     remote: Remote,
 }
 
-pub async fn import(ImportArgs { file, remote }: ImportArgs) -> Result<()> {
+pub async fn import(ImportArgs { files, remote }: ImportArgs) -> Result<()> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Imported {
@@ -42,22 +45,30 @@ pub async fn import(ImportArgs { file, remote }: ImportArgs) -> Result<()> {
         edges_created: u64,
     }
 
-    let (source, bytes) =
-        open(&file).await.with_context(|| format!("can't import {}", file.display()))?;
+    let unreadable = |path: &Path| format!("can't import {}", path.display());
+    // All the files are open at once, and an export in parts can have thousands.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let opened = files.iter().map(|path| open(path).with_context(|| unreadable(path)));
+    let (sources, lengths): (Vec<_>, Vec<_>) = opened.collect::<Result<_>>()?;
     let client = remote.client()?;
     // An empty import goes first, to learn of any refusal. In the middle of an upload, a refusal
     // may show only as a broken connection.
     send(client.graph_request(Method::POST, &["bulk", "import"])).await.map_err(advise)?;
 
-    let bar = progress_bar(bytes, "{bytes}/{total_bytes} sent");
-    let counted = bar.clone();
-    let source = InspectReader::new(source, move |read| counted.inc(read.len() as u64));
-    let mut request = client.graph_request(Method::POST, &["bulk", "import"]);
-    if let Some(bytes) = bytes {
-        request = request.header(CONTENT_LENGTH, bytes);
+    let bytes = lengths.into_iter().sum();
+    let bar = progress_bar(bytes, "{bytes}/{total_bytes} read");
+    let mut inputs = Vec::new();
+    for (path, source) in files.iter().zip(sources) {
+        let name =
+            if is_stdin(path) { "standard input".into() } else { path.display().to_string() };
+        inputs.push(Input::new(name, bar.wrap_read(source)).with_context(|| unreadable(path))?);
     }
-    let body = Body::wrap_stream(ReaderStream::with_capacity(source, 256 << 10));
-    let reply = send(request.body(body)).await.map_err(advise)?.text().await?;
+    let request = client.graph_request(Method::POST, &["bulk", "import"]);
+    let response = match inputs.len() == 1 && inputs[0].format() == Format::JsonLines {
+        true => send_unchanged(request, inputs.remove(0), bytes).await,
+        false => send_converted(request, inputs).await,
+    };
+    let reply = response?.text().await?;
     bar.finish_and_clear();
 
     let Imported { vertices_created, edges_created } = serde_json::from_str(&reply)?;
@@ -70,16 +81,42 @@ pub async fn import(ImportArgs { file, remote }: ImportArgs) -> Result<()> {
     Ok(())
 }
 
-/// The source, and its length if that is known.
-async fn open(path: &std::path::Path) -> Result<(Box<dyn AsyncRead + Send + Unpin>, Option<u64>)> {
-    if path.as_os_str() == "-" {
-        return Ok((Box::new(tokio::io::stdin()), None));
+async fn send_unchanged(
+    mut request: RequestBuilder,
+    input: Input,
+    length: Option<u64>,
+) -> Result<Response> {
+    let unreadable = format!("can't import {}", input.name);
+    if let Some(length) = length {
+        ensure!(
+            length <= limits::IMPORT_BYTES as u64,
+            "{unreadable}: it is past the limit of 512 MiB"
+        );
+        request = request.header(CONTENT_LENGTH, length);
     }
-    let file = tokio::fs::File::open(path).await?;
-    let metadata = file.metadata().await?;
+    let mut source = BufReader::with_capacity(256 << 10, input.into_bytes());
+    upload::send(request, move |out| io::copy(&mut source, out).map(drop).context(unreadable)).await
+}
+
+async fn send_converted(request: RequestBuilder, inputs: Vec<Input>) -> Result<Response> {
+    // A message may quote the file.
+    let escaped = |error| anyhow!(terminal::escape(&format!("{error:#}")));
+    upload::send(request, move |out| convert(inputs, out).map_err(escaped)).await
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// The source, and its length if that is known.
+fn open(path: &Path) -> Result<(Box<dyn Read + Send>, Option<u64>)> {
+    if is_stdin(path) {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
     ensure!(!metadata.is_dir(), "it is a directory");
     ensure!(!metadata.is_file() || metadata.len() > 0, "it is empty; did its export fail?");
-    ensure!(metadata.len() <= limits::IMPORT_BYTES as u64, "it is past the limit of 512 MiB");
     Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
 }
 

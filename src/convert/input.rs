@@ -14,7 +14,7 @@ pub enum Format {
 }
 
 pub struct Input {
-    pub(super) name: String,
+    pub name: String,
     head: Vec<u8>,
     rest: Box<dyn Read + Send>,
 }

@@ -91,9 +91,9 @@ impl<W: Write> Output<W> {
             self.json(key);
             self.raw(":");
             match value {
- Value::Text(text) => self.json(text),
- Value::Json(json) => self.raw(json),
-}
+                Value::Text(text) => self.json(text),
+                Value::Json(json) => self.raw(json),
+            }
         }
         if !properties.is_empty() {
             self.raw("}");

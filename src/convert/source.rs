@@ -56,7 +56,8 @@ impl Source {
 
     /// Moves on to an offset in the text. Returns the piece before it, without leading line ends.
     pub fn pass(&mut self, offset: u64) -> &[u8] {
-        let end = (offset.saturating_sub(self.held_from) as usize).clamp(self.passed, self.held.len());
+        let end =
+            (offset.saturating_sub(self.held_from) as usize).clamp(self.passed, self.held.len());
         let piece = &self.held[std::mem::replace(&mut self.passed, end)..end];
         let (blank, piece) =
             piece.split_at(piece.iter().take_while(|byte| b"\r\n".contains(byte)).count());

@@ -45,7 +45,9 @@ impl Kind {
     pub fn read(self, text: &str) -> Result<Value<'_>> {
         let (json, wanted) = match self {
             Self::Text => return Ok(Value::Text(text)),
-            Self::Boolean => (boolean(text).map(|it| if it { "true" } else { "false" }.into()), "true or false"),
+            Self::Boolean => {
+                (boolean(text).map(|it| if it { "true" } else { "false" }.into()), "true or false")
+            }
             Self::Integer => (integer(without_zero_fraction(text.trim())), "a whole number"),
             Self::Real => (number(text.trim()), "a finite number, such as 1234.5"),
         };

@@ -8,7 +8,7 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Error, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::json::Key;
+use crate::json::{Key, Value};
 
 pub enum FileId {
     Number(i64),
@@ -19,7 +19,7 @@ pub enum FileId {
 pub struct TextId {
     /// Equal texts in different spaces are different ids.
     space: Option<Text>,
-    pub text: Text,
+    text: Text,
 }
 
 /// Gives each id a slot when it is first seen, so that an edge may come before its ends. `P` is a
@@ -110,6 +110,16 @@ impl<P: Copy + Ord> FileIds<P> {
     fn bytes_of(id: &TextId) -> usize {
         let texts = id.text.len() + id.space.as_ref().map_or(0, Text::len);
         size_of::<(TextId, i32)>() + size_of::<Slot<P>>() + texts
+    }
+}
+
+impl FileId {
+    /// The id as a property's value, without its space.
+    pub fn value(&self) -> Value {
+        match self {
+            Self::Number(number) => Value::of(number),
+            Self::Text(id) => Value::of(&id.text),
+        }
     }
 }
 

@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use graphfeed_actors::graph::{ElementId, Reason, Text};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
+use super::file_ids::{FileId, FileIds};
 use super::input::{Pairs, new_properties};
+use super::place::{Origin, Place};
 use super::{Element, Ends, Transaction, typed};
-use crate::json::{self, Json, Key, Label, LineReader, Object, Value};
+use crate::json::{self, Items, Json, Key, Label, LineReader, Object, Value};
 use crate::problem::{Problem, Result};
 
-pub(super) const OWN_FORMAT: &str = "graphfeed-jsonl";
-pub(super) const OWN_VERSION: u32 = 1;
+/// The property that keeps a text id, unless its line names another.
+pub const ID_KEY: &str = "id";
+pub const OWN_FORMAT: &str = "graphfeed-jsonl";
+pub const OWN_VERSION: u32 = 1;
 const FALLEN8_FORMAT: &str = "fallen8-jsonl";
 const FALLEN8_VERSION: u32 = 2;
 /// A larger import is announced by one resync.
@@ -36,18 +39,22 @@ pub struct Import {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Line {
     r#type: LineType,
-    id: Option<i64>,
+    id: Option<FileId>,
+    id_key: Option<Key>,
     label: Option<Label>,
     creation_date: Option<i64>,
     #[serde(default, deserialize_with = "pairs")]
     properties: Vec<(Text, Value)>,
     edge_property_id: Option<Key>,
-    source: Option<i64>,
-    target: Option<i64>,
+    source: Option<FileId>,
+    target: Option<FileId>,
+    at: Option<Origin>,
     format: Option<String>,
     version: Option<u32>,
     vertex_count: Option<usize>,
     edge_count: Option<usize>,
+    files: Option<Items<Text>>,
+    edge_list: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -68,10 +75,13 @@ struct Reader {
     /// The meta line's number and content.
     meta: Option<(usize, Line)>,
     has_plain_values: bool,
-    /// The file's ids, and for a vertex its index.
-    ids: HashMap<i64, Option<i32>>,
-    /// For each edge: its line, and the file's ids of its ends, which may be defined later.
-    unresolved: Vec<(usize, [i64; 2])>,
+    /// Whether the edges make their vertices.
+    is_edge_list: bool,
+    /// The names of the files that the import was converted from, and the memory that they take.
+    files: Vec<Text>,
+    files_bytes: usize,
+    /// Until the file ends, an edge's ends are stand-ins from here.
+    ids: FileIds<Place>,
 }
 
 /// Reads a file as it arrives, so that its text is never in memory all at once.
@@ -92,7 +102,8 @@ impl ImportReader {
     /// Roughly the memory that what has been read takes, and will take in a graph.
     pub fn bytes(&self) -> usize {
         let cause = self.unfinished.as_ref().map_or(0, |(_, cause)| cause.len());
-        self.elements.import.bytes + self.lines.held_bytes() + cause
+        let Reader { import, ids, files_bytes, .. } = &self.elements;
+        import.bytes + ids.bytes() + files_bytes + self.lines.held_bytes() + cause
     }
 
     pub fn finish(mut self) -> Result<Import> {
@@ -100,7 +111,7 @@ impl ImportReader {
         if let Some((number, cause)) = self.unfinished {
             return Err(invalid(explain(number, &cause, false)));
         }
-        self.elements.finish().map_err(|(number, cause)| invalid(format!("line {number}: {cause}")))
+        self.elements.finish().map_err(invalid)
     }
 
     fn read_lines(&mut self, bytes: &[u8], is_last: bool) -> Result<()> {
@@ -113,9 +124,11 @@ impl ImportReader {
                 return Err(explain(*number, cause, !line.starts_with('{')));
             }
             let Err(cause) = elements.read(line, number) else { return Ok(()) };
-            let is_document = is_document(line);
-            if is_document || !is_unfinished(line) {
-                return Err(explain(number, &cause, is_document));
+            if is_document(line) {
+                return Err(explain(number, &cause, true));
+            }
+            if !is_unfinished(line) {
+                return Err(Place::of_text(line, number).explain(&elements.files, &cause));
             }
             *unfinished = Some((number, cause));
             Ok(())
@@ -125,7 +138,7 @@ impl ImportReader {
 }
 
 fn explain(number: usize, cause: &str, is_document: bool) -> String {
-    format!("line {number}: {}", if is_document { WANTED_FORMAT } else { cause })
+    Place::new(number, None).explain(&[], if is_document { WANTED_FORMAT } else { cause })
 }
 
 fn invalid(detail: String) -> Problem {
@@ -188,32 +201,58 @@ impl Reader {
                 decode_typed(value).map_err(|cause| format!("property {key:?}: {cause}"))?;
             }
         }
+        let is_text = matches!(line.id, Some(FileId::Text(_)));
+        let id_key = line.id_key.map(|key| key.0).or(is_text.then(|| ID_KEY.into()));
+        if let (Some(id), Some(key)) = (&line.id, id_key)
+            && pairs.iter().all(|pair| pair.0 != key)
+        {
+            pairs.push((key, id.value()));
+        }
         let label = line.label.map(|label| label.0);
         let (creation_date, properties) = (line.creation_date, new_properties(pairs)?);
         let mut element = Element { label, ends: None, creation_date, properties };
 
-        let index = (line.r#type == LineType::Vertex).then_some(self.import.vertices.len() as i32);
-        if let Some(id) = line.id
-            && self.ids.insert(id, index).is_some()
-        {
-            return Err(format!("the id {id} is used by an earlier line too"));
+        if line.r#type == LineType::Vertex {
+            if self.is_edge_list {
+                return Err(
+                    "an `edgeList` makes its own vertices, so it can't have this one".into()
+                );
+            }
+            return self.add_vertex(line.id.as_ref(), element);
         }
-        if index.is_some() {
-            self.import.bytes += element.bytes();
-            self.import.vertices.push(Arc::new(element));
-            return Ok(());
+        if let Some(id) = &line.id {
+            self.ids.define(id, None)?;
         }
+        let place = Place::new(number, line.at);
         let edge_type = line.edge_property_id.ok_or("missing field `edgePropertyId`")?.0;
-        let source = line.source.ok_or("missing field `source`")?;
-        let target = line.target.ok_or("missing field `target`")?;
-        element.ends = Some(Ends { edge_type, source: ElementId(0), target: ElementId(0) });
+        let source = self.end(&line.source.ok_or("missing field `source`")?, place)?;
+        let target = self.end(&line.target.ok_or("missing field `target`")?, place)?;
+        element.ends = Some(Ends { edge_type, source, target });
         self.import.bytes += element.bytes();
-        self.unresolved.push((number, [source, target]));
         self.import.edges.push(Arc::new(element));
         Ok(())
     }
 
-    fn read_meta(&mut self, line: Line, number: usize) -> Result<(), String> {
+    fn add_vertex(&mut self, id: Option<&FileId>, vertex: Element) -> Result<(), String> {
+        if let Some(id) = id {
+            self.ids.define(id, Some(self.import.vertices.len() as i32))?;
+        }
+        self.import.bytes += vertex.bytes();
+        self.import.vertices.push(Arc::new(vertex));
+        Ok(())
+    }
+
+    /// The stand-in for one end of an edge.
+    fn end(&mut self, id: &FileId, place: Place) -> Result<ElementId, String> {
+        let stand_in = self.ids.want(id, place);
+        if self.is_edge_list && self.ids.vertex(stand_in).is_none() {
+            let properties = new_properties(vec![(ID_KEY.into(), id.value())])?;
+            self.add_vertex(Some(id), Element { properties, ..Element::default() })?;
+        }
+        Ok(stand_in)
+    }
+
+    fn read_meta(&mut self, mut line: Line, number: usize) -> Result<(), String> {
         if self.meta.is_some() || self.import.vertex_count() + self.import.edge_count() > 0 {
             return Err("a `meta` line must be the first".into());
         }
@@ -230,11 +269,14 @@ impl Reader {
             return Err(format!("version {version} is newer than this server reads ({newest})"));
         }
         self.has_plain_values = line.format.as_deref() == Some(OWN_FORMAT);
+        self.is_edge_list = line.edge_list == Some(true);
+        self.files = line.files.take().map_or_else(Vec::new, |files| files.0);
+        self.files_bytes = self.files.iter().map(|name| size_of::<Text>() + name.len()).sum();
         self.meta = Some((number, line));
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Import, (usize, String)> {
+    fn finish(mut self) -> Result<Import, String> {
         if let Some((number, meta)) = &self.meta {
             for (field, stated, found) in [
                 ("vertexCount", meta.vertex_count, self.import.vertex_count()),
@@ -244,16 +286,19 @@ impl Reader {
                     let cause = format!(
                         "`{field}` is {stated}, but the file has {found}. Was it cut short?"
                     );
-                    return Err((*number, cause));
+                    return Err(explain(*number, &cause, false));
                 }
             }
         }
-        for (edge, (number, file_ids)) in self.import.edges.iter_mut().zip(self.unresolved) {
-            let [source, target] = file_ids.map(|id| {
-                let index = self.ids.get(&id).copied().flatten();
-                index.map(ElementId).ok_or_else(|| (number, format!("the file has no vertex {id}")))
-            });
-            set_ends(edge, source?, target?);
+        if let Some((place, id)) = self.ids.first_missing() {
+            let lack = if self.files.len() > 1 { "the files have" } else { "the file has" };
+            return Err(place.explain(&self.files, &format!("{lack} no vertex {id}")));
+        }
+        for edge in &mut self.import.edges {
+            let ends = edge.ends.as_ref().expect("an edge has ends");
+            let [source, target] = [ends.source, ends.target]
+                .map(|stand_in| self.ids.vertex(stand_in).expect("no vertex is missing"));
+            set_ends(edge, source, target);
         }
         Ok(self.import)
     }
@@ -264,6 +309,8 @@ impl Line {
         let (is_meta, is_edge) = (self.r#type == LineType::Meta, self.r#type == LineType::Edge);
         let fields = [
             ("id", self.id.is_some(), !is_meta),
+            ("idKey", self.id_key.is_some(), !is_meta),
+            ("at", self.at.is_some(), !is_meta),
             ("label", self.label.is_some(), !is_meta),
             ("properties", !self.properties.is_empty(), !is_meta),
             ("edgePropertyId", self.edge_property_id.is_some(), is_edge),
@@ -273,6 +320,8 @@ impl Line {
             ("version", self.version.is_some(), is_meta),
             ("vertexCount", self.vertex_count.is_some(), is_meta),
             ("edgeCount", self.edge_count.is_some(), is_meta),
+            ("files", self.files.is_some(), is_meta),
+            ("edgeList", self.edge_list.is_some(), is_meta),
         ];
         fields.into_iter().find(|(_, is_there, belongs)| *is_there && !belongs).map(|field| field.0)
     }

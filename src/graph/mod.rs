@@ -1,12 +1,14 @@
 //! The built-in property graph.
 
 mod element;
+mod file_ids;
 mod import;
 pub mod index;
 pub mod input;
 mod keys;
 mod mutation;
 pub mod operations;
+mod place;
 mod properties;
 mod receipts;
 pub mod render;
@@ -15,7 +17,7 @@ mod typed;
 mod version;
 
 pub use element::{Direction, Element, Ends};
-pub use import::{Import, ImportReader};
+pub use import::{ID_KEY, Import, ImportReader, OWN_FORMAT, OWN_VERSION};
 pub use keys::embedding_keys;
 pub use mutation::{Mutation, Step};
 pub use properties::Properties;

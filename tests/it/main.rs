@@ -20,6 +20,7 @@ mod formats;
 mod graph;
 mod headers;
 mod import;
+mod import_files;
 mod markers;
 mod namespaces;
 mod operations;

@@ -43,7 +43,11 @@ impl Keys {
         if let Some(default) = default {
             self.defaults.extend(Datum::read(key.clone(), default.into())?);
         }
-        ensure!(self.by_id.insert(id.into(), key).is_none(), "the key {} is declared twice", quoted(id));
+        ensure!(
+            self.by_id.insert(id.into(), key).is_none(),
+            "the key {} is declared twice",
+            quoted(id)
+        );
         Ok(())
     }
 

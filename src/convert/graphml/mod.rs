@@ -133,7 +133,12 @@ fn edge(tag: &Tag, is_undirected_by_default: bool) -> Result<Edge<'_>> {
             .with_context(|| format!("`directed` is {}, and not true or false", quoted(text)))?,
         None => is_undirected_by_default,
     };
-    Ok(Edge { source: id(tag, "source")?, target: id(tag, "target")?, edge_type: None, is_undirected })
+    Ok(Edge {
+        source: id(tag, "source")?,
+        target: id(tag, "target")?,
+        edge_type: None,
+        is_undirected,
+    })
 }
 
 fn id<'a>(tag: &'a Tag, attribute: &str) -> Result<Id<'a>> {
@@ -144,7 +149,9 @@ fn refusal(tag: &Tag) -> anyhow::Error {
     match tag.name.as_str() {
         "hyperedge" => anyhow!("a hyperedge can't be imported, since an edge here has two ends"),
         "port" => anyhow!(NO_PORTS),
-        "graph" => anyhow!("a nested graph can't be imported, since an element here holds no graph"),
+        "graph" => {
+            anyhow!("a nested graph can't be imported, since an element here holds no graph")
+        }
         "locator" => anyhow!("a <locator> points to another file, and is not followed"),
         name => anyhow!("<{name}> has no place here"),
     }

@@ -57,7 +57,8 @@ impl Column {
         let (rest, is_array) = rest.strip_suffix("[]").map_or((rest, false), |rest| (rest, true));
         // After a property's type, this is Neptune's cardinality, which changes no value.
         let (rest, space) = split_bracket(rest, '(', ')');
-        let Some((name, type_name)) = rest.rsplit_once(':').filter(|it| !it.0.ends_with('\\')) else {
+        let Some((name, type_name)) = rest.rsplit_once(':').filter(|it| !it.0.ends_with('\\'))
+        else {
             return plain;
         };
         let (role, kind) = (neo4j_role(type_name.trim()), Kind::named(type_name.trim()));

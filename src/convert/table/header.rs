@@ -50,7 +50,8 @@ impl Header {
     fn add_gephi_roles(&mut self) {
         let is_named = |name| self.columns.iter().any(|it| it.name.eq_ignore_ascii_case(name));
         let is_of_edges = is_named("source") && is_named("target");
-        for column in self.columns.iter_mut().filter(|it| it.role == Role::Property && !it.is_array) {
+        for column in self.columns.iter_mut().filter(|it| it.role == Role::Property && !it.is_array)
+        {
             // A declared type makes an ordinary property of a column that the file can do without.
             let is_plain = column.kind.is_none();
             column.role = match column.name.to_ascii_lowercase().as_str() {
@@ -74,7 +75,8 @@ impl Header {
     /// pandas writes its index first, with no name, and calls that `Unnamed: 0` once it has read it.
     fn ignore_index(&mut self) {
         for (index, column) in self.columns.iter_mut().enumerate() {
-            if (index == 0 && column.heading.is_empty()) || column.heading.starts_with("Unnamed: 0") {
+            if (index == 0 && column.heading.is_empty()) || column.heading.starts_with("Unnamed: 0")
+            {
                 (column.role, column.unknown_type) = (Role::Ignored, None);
             }
         }

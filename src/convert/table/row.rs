@@ -32,14 +32,19 @@ pub fn element<'a>(header: &'a Header, cells: &'a StringRecord) -> Result<Elemen
         row.add(column, cell).with_context(|| column.mention())?;
     }
     let Row { mut element, source, target, edge_type, is_undirected, .. } = row;
-    element.edge =
-        source.zip(target).map(|(source, target)| Edge { source, target, edge_type, is_undirected });
+    element.edge = source.zip(target).map(|(source, target)| Edge {
+        source,
+        target,
+        edge_type,
+        is_undirected,
+    });
     Ok(element)
 }
 
 impl<'a> Row<'a> {
     fn add(&mut self, column: &'a Column, cell: &'a str) -> Result<()> {
-        let is_text = column.role == Role::Property && column.kind.is_none_or(|it| it == Kind::Text);
+        let is_text =
+            column.role == Role::Property && column.kind.is_none_or(|it| it == Kind::Text);
         let cell = if is_text { cell } else { cell.trim() };
         match column.role {
             Role::Source | Role::Target if cell.is_empty() => bail!("an edge needs both its ends"),
@@ -49,7 +54,9 @@ impl<'a> Row<'a> {
             Role::Id => self.add_id(column, cell)?,
             Role::Source => self.source = Some(id(column, cell)),
             Role::Target => self.target = Some(id(column, cell)),
-            Role::Labels if !self.is_edge => cell.split(';').for_each(|label| self.add_label(label)),
+            Role::Labels if !self.is_edge => {
+                cell.split(';').for_each(|label| self.add_label(label))
+            }
             Role::Labels | Role::Label => self.add_label(cell),
             Role::DirectionOrType if is_any(cell, &["directed", "mixed"]) => {}
             Role::DirectionOrType if is_any(cell, &["undirected"]) => self.is_undirected = true,
@@ -100,7 +107,8 @@ fn value<'a>(column: &Column, cell: &'a str) -> Result<Value<'a>> {
     let items = cell.split(|c| (std::mem::replace(&mut previous, c) != '\\') && c == ';');
     let mut list = String::new();
     for item in items {
-        let item = if item.contains('\\') { item.replace("\\;", ";").into() } else { Cow::from(item) };
+        let item =
+            if item.contains('\\') { item.replace("\\;", ";").into() } else { Cow::from(item) };
         list.push(if list.is_empty() { '[' } else { ',' });
         list.push_str(&kind.read(&item)?.into_json());
     }

@@ -24,7 +24,10 @@ impl Rows {
             first.map(|names| (is_header(&names), names.len()))
         };
         let delimiter = DELIMITERS.into_iter().max_by_key(fit).expect("there are delimiters");
-        Self { reader: builder(delimiter).from_reader(Source::new(input)), cells: StringRecord::new() }
+        Self {
+            reader: builder(delimiter).from_reader(Source::new(input)),
+            cells: StringRecord::new(),
+        }
     }
 
     /// The next row that has something in it, and its line.
