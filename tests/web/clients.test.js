@@ -1,24 +1,15 @@
 // Common clients and proxies, used as their own docs say.
 
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import test from "node:test";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
 import { fetchEventSource } from "@microsoft/fetch-event-source";
 import compression from "compression";
 import express from "express";
 import { createProxyMiddleware } from "http-proxy-middleware";
+import { python } from "./support/python.js";
 import { serve } from "./support/serve.js";
 import { Server } from "./support/server.js";
 import { becomes } from "./support/wait.js";
-
-/** Runs a driver, and gives the JSON that it prints. */
-async function python(driver, ...parameters) {
-  const path = fileURLToPath(new URL(`drivers/${driver}`, import.meta.url));
-  const { stdout } = await promisify(execFile)("python3", [path, ...parameters], { env: { PATH: process.env.PATH } });
-  return JSON.parse(stdout);
-}
 
 /** Gives the list that the seq of each event is added to. */
 function followWithFetchEventSource(t, url, options) {

@@ -107,7 +107,7 @@ fn explain(error: Error) -> anyhow::Error {
     match error {
         Error::Encoding(_) => anyhow!(NOT_UTF8),
         Error::Io(error) => anyhow!("{error}"),
-        error => anyhow!("not valid XML: {error}"),
+        error => anyhow::Error::from(error).context("not valid XML"),
     }
 }
 

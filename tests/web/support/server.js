@@ -10,7 +10,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { becomes } from "./wait.js";
 
-const BINARY = process.env.GRAPHFEED_BIN ?? fileURLToPath(new URL("../../../target/debug/graphfeed", import.meta.url));
+export const BINARY =
+  process.env.GRAPHFEED_BIN ?? fileURLToPath(new URL("../../../target/debug/graphfeed", import.meta.url));
 
 export const ADMIN_KEY = "key-that-opens-everything";
 export const WITH_ADMIN_KEY = `[Security]\nApiKey = "${ADMIN_KEY}"\n`;
