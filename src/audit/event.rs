@@ -17,7 +17,7 @@ pub const FORMAT_VERSION: u32 = 1;
 /// `log_` and 32 hex digits.
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(try_from = "String")]
-#[schema(as = LogId)]
+#[schema(as = LogId, pattern = "^log_[0-9a-fA-F]{32}$")]
 pub struct EventId(pub String);
 
 impl EventId {
@@ -76,6 +76,7 @@ pub struct Content {
 /// An event that a client appends.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = NewAuditEvent)]
 pub struct NewEvent {
     event_type: Key,
     /// A lane's label or uuid. Absent, it is the profile's home lane; `null` is no lane.
@@ -85,6 +86,7 @@ pub struct NewEvent {
     source_system: Option<Label>,
     target_type: Option<Label>,
     target_id: Option<Label>,
+    #[schema(nullable = false)]
     details: Option<Details>,
     /// Makes a retry safe: the same event with a known id isn't stored again.
     pub log_id: Option<EventId>,
@@ -127,6 +129,7 @@ pub struct PeerEvent {
     credential: Option<Label>,
     target_type: Option<Label>,
     target_id: Option<Label>,
+    #[schema(nullable = false)]
     details: Option<Details>,
 }
 

@@ -27,6 +27,7 @@ pub struct Profile {
     pub name: String,
     /// The uuid of its home lane.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     home: Option<String>,
     pub reads: Vec<SeenLane>,
     writes: Vec<SeenLane>,

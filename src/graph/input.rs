@@ -75,8 +75,16 @@ impl From<NewEdge> for Element {
 
 /// An object of any JSON values. An array of Fallen-8's typed properties is also taken.
 #[derive(ToSchema)]
-#[schema(value_type = Object, as = Properties)]
+#[schema(value_type = PropertiesForm, as = NewProperties)]
 pub struct PropertiesInput(pub Properties);
+
+#[derive(ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+enum PropertiesForm {
+    Plain(std::collections::BTreeMap<String, Json>),
+    Typed(Vec<PropertyWrite>),
+}
 
 impl<'de> Deserialize<'de> for PropertiesInput {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -135,12 +143,14 @@ pub struct PropertyWrite {
     /// In a batch, the key.
     property_id: Option<Key>,
     #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
     value: Option<Json>,
     /// In a batch, removes the key.
     #[serde(default)]
     remove: bool,
     full_qualified_type_name: Option<String>,
     #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
     property_value: Option<Json>,
     #[serde(rename = "waitForCompletion")]
     _wait: Option<bool>,
@@ -210,7 +220,7 @@ impl TryFrom<Object<PropertyWrite>> for PropertyChange {
 #[serde(deny_unknown_fields)]
 pub struct Embedding {
     #[serde(deserialize_with = "vector")]
-    #[schema(value_type = Vec<f64>)]
+    #[schema(value_type = Vec<f64>, min_items = 1)]
     pub vector: Value,
     /// Names what made the vector.
     pub model: Option<Label>,

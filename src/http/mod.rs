@@ -6,6 +6,7 @@
 mod admission;
 mod call;
 mod conditions;
+mod content;
 mod cookie;
 mod embed;
 mod feed_request;
@@ -17,6 +18,7 @@ mod openapi;
 mod query;
 mod route;
 mod routes;
+mod shapes;
 mod transport;
 
 pub use embed::feed_routes;

@@ -6,10 +6,9 @@ use actix_web::http::Method;
 use futures_util::future::LocalBoxFuture;
 use graphfeed_actors::graph::GraphFilter;
 use percent_encoding::percent_decode_str;
-use utoipa::ToSchema;
-use utoipa::openapi::{RefOr, Schema};
 
 use super::call::Call;
+use super::content::Content;
 use super::transport::reply::Reply;
 use crate::access::Need;
 use crate::config::Access;
@@ -17,12 +16,32 @@ use crate::problem::{Problem, Result};
 use crate::tenants::Intent;
 
 pub type Handler = for<'a> fn(&'a mut Call) -> LocalBoxFuture<'a, Reply>;
-/// Returns a type's OpenAPI schema, and adds the schemas that it refers to to the list.
-pub type Describe = fn(&mut Vec<(String, RefOr<Schema>)>) -> RefOr<Schema>;
-/// A query parameter: its name, its JSON type, and what it does.
-pub type Parameter = (&'static str, &'static str, &'static str);
+/// A query parameter: its name, its type, and what it does.
+pub type Parameter = (&'static str, Scalar, &'static str);
+
+#[derive(Clone, Copy)]
+pub enum Scalar {
+    Text,
+    Flag,
+    /// A whole number from this one on.
+    AtLeast(u64),
+    Seconds,
+}
+
+/// A header that only some routes take or give.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Header {
+    IdempotencyKey,
+    IfIdsFrom,
+    LastEventId,
+    FeedCursor,
+    Location,
+}
 
 pub struct Route {
+    /// What a generated client calls it.
+    name: &'static str,
+    pub tag: &'static str,
     pub method: Method,
     /// For a route of a namespace, the part after `/ns/{ns}`.
     pub path: &'static str,
@@ -37,18 +56,16 @@ pub struct Route {
     pub keeps_event_sources: bool,
     /// Whether a route of a namespace also answers with no prefix, for `default`.
     has_bare_path: bool,
+    pub headers: &'static [Header],
     pub request: Option<Content>,
+    pub needs_body: bool,
     pub status: u16,
     pub response: Option<Content>,
 }
 
-pub struct Content {
-    pub media_type: &'static str,
-    pub schema: Option<Describe>,
-}
-
 impl Route {
     pub fn new(
+        name: &'static str,
         method: Method,
         path: &'static str,
         need: Need,
@@ -59,6 +76,8 @@ impl Route {
             matches!(need, Need::Level(access) | Need::Namespace(access) if access != Access::Read);
         Self {
             intent: if may_change && !method.is_safe() { Intent::Write } else { Intent::Read },
+            name,
+            tag: "",
             method,
             path,
             need,
@@ -68,7 +87,9 @@ impl Route {
             query_problem: None,
             keeps_event_sources: false,
             has_bare_path: !path.is_empty(),
+            headers: &[],
             request: None,
+            needs_body: false,
             status: 204,
             response: None,
         }
@@ -83,7 +104,19 @@ impl Route {
         Self { query_problem: Some(title), ..self }
     }
 
+    pub fn tagged(self, tag: &'static str) -> Self {
+        Self { tag, ..self }
+    }
+
+    pub fn headers(self, headers: &'static [Header]) -> Self {
+        Self { headers, ..self }
+    }
+
     pub fn takes(self, content: Content) -> Self {
+        Self { needs_body: true, ..self.may_take(content) }
+    }
+
+    pub fn may_take(self, content: Content) -> Self {
         Self { request: Some(content), ..self }
     }
 
@@ -112,7 +145,7 @@ impl Route {
     }
 
     pub fn redirects(self) -> Self {
-        Self { status: 302, ..self }
+        Self { status: 302, headers: &[Header::Location], ..self }
     }
 
     /// Refuses a parameter whose name is nearly one that the route takes, since ignoring it would
@@ -133,21 +166,15 @@ impl Route {
         Ok(())
     }
 
+    /// The name of the route at one of its paths.
+    pub fn operation_id(&self, path: &str) -> String {
+        let suffix = if self.has_bare_path && path != self.path { "InNamespace" } else { "" };
+        format!("{}{suffix}", self.name)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = String> + use<> {
         let bare = self.has_bare_path.then(|| self.path.to_owned());
         let named = self.need.is_of_namespace().then(|| format!("/ns/{{ns}}{}", self.path));
         bare.into_iter().chain(named)
     }
-}
-
-pub fn json<T: ToSchema>() -> Content {
-    let describe: Describe = |components| {
-        T::schemas(components);
-        T::schema()
-    };
-    Content { media_type: "application/json", schema: Some(describe) }
-}
-
-pub fn media(media_type: &'static str) -> Content {
-    Content { media_type, schema: None }
 }

@@ -128,7 +128,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Items<T> {
 /// Text of at most 1,024 bytes.
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(try_from = "Text")]
-#[schema(value_type = String)]
+#[schema(value_type = String, max_length = 1024)]
 pub struct Label(pub Text);
 
 impl TryFrom<Text> for Label {
@@ -145,7 +145,7 @@ impl TryFrom<Text> for Label {
 /// Text of 1 to 1,024 bytes.
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(try_from = "Text")]
-#[schema(value_type = String)]
+#[schema(value_type = String, min_length = 1, max_length = 1024)]
 pub struct Key(pub Text);
 
 impl TryFrom<Text> for Key {

@@ -44,7 +44,6 @@ pub enum Verb {
 pub enum ReferenceInput {
     Id(i32),
     Name(String),
-    #[schema(no_recursion)]
     Description(Box<DescriptionInput>),
 }
 
@@ -60,7 +59,9 @@ pub struct DescriptionInput {
     pub(super) creation_date: Option<Option<i64>>,
     /// An edge's type.
     pub(super) edge_property_id: Option<Key>,
+    #[schema(no_recursion)]
     pub(super) source_vertex: Option<ReferenceInput>,
+    #[schema(no_recursion)]
     pub(super) target_vertex: Option<ReferenceInput>,
 }
 

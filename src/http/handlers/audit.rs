@@ -45,6 +45,7 @@ pub async fn stream(call: &mut Call) -> Reply {
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = AuditReceipt)]
 pub struct Receipt {
     log_id: String,
     seq: u64,
@@ -108,6 +109,7 @@ pub struct Profiles {
     profiles: Vec<Arc<Profile>>,
     /// The one that a request gets if it names none.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     default: Option<String>,
     /// The seq of the newest event.
     head: u64,

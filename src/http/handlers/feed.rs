@@ -12,6 +12,7 @@ use crate::http::call::Call;
 use crate::http::feed_request::{FeedRequest, INVALID_FILTER};
 use crate::http::guard::guard;
 use crate::http::query::Query;
+use crate::http::shapes;
 use crate::http::transport::reply::{self, Reply};
 use crate::http::transport::sse;
 use crate::namespaces::catalog::{Namespace, Source};
@@ -97,6 +98,7 @@ pub struct FeedStatus {
     subscriber_count: usize,
     /// For an admin.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     subscribers: Option<Vec<Subscriber>>,
 }
 
@@ -104,10 +106,11 @@ pub struct FeedStatus {
 #[serde(rename_all = "camelCase")]
 struct Subscriber {
     id: u64,
-    #[schema(value_type = Object)]
+    #[schema(value_type = shapes::Filter)]
     filter: Arc<GraphFilter>,
     /// The label of its key, or the subject of its token.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     key_label: Option<String>,
     /// Events that it has yet to be sent.
     lag: usize,

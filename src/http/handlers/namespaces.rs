@@ -25,6 +25,7 @@ pub struct Description {
     name: String,
     source: Source,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     audit_lane: Option<String>,
     feed: FeedOverrides,
     #[serde(skip_serializing_if = "QuotaOverrides::is_empty")]
@@ -55,6 +56,7 @@ impl Description {
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = Namespaces)]
 pub struct Listing {
     namespaces: Vec<Description>,
 }

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use crate::config::Access;
 use crate::http::call::Call;
 use crate::http::cookie::{self, Reach};
+use crate::http::shapes::AccessLevel;
 use crate::http::transport::reply::{self, Reply};
 use crate::problem::Problem;
 
@@ -42,9 +43,10 @@ pub struct Identity {
     /// Whether the server asks for credentials.
     authentication: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     label: Option<String>,
     /// The credential's access. Its cookie only reads, whatever this is.
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<AccessLevel>, required)]
     access: Option<Access>,
     is_session: bool,
 }

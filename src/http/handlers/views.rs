@@ -25,7 +25,7 @@ pub struct Question {
     /// A query in the subset of Cypher. Without one, the whole graph is selected.
     query: Option<String>,
     /// The values of the query's `$parameters`.
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, json::Json>>)]
     params: Option<Parameters>,
 }
 

@@ -126,14 +126,14 @@ pub async fn write_degrees(call: &mut Call) -> Reply {
     reply::ok(&DegreesWritten { vertices: call.conclude(written)? })
 }
 
-pub async fn save(call: &mut Call) -> Reply {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Save {
-        #[serde(rename = "waitForCompletion")]
-        _wait: Option<bool>,
-    }
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Save {
+    #[serde(rename = "waitForCompletion")]
+    _wait: Option<bool>,
+}
 
+pub async fn save(call: &mut Call) -> Reply {
     call.optional_json::<Object<Save>>().await?;
     let namespace = call.read_graph_namespace().await?;
     let checkpoint = Checkpoints(&namespace.journal).save(namespace.state()).await?;

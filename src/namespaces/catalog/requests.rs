@@ -14,6 +14,7 @@ use crate::tenants::QuotaOverrides;
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(as = NewNamespace)]
 pub struct Creation {
     source: Option<Source>,
     /// The name or uuid of the lane that also gets this namespace's writes.
@@ -27,6 +28,7 @@ pub struct Creation {
 /// A merge patch: what is absent stays, and `null` resets.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(as = NamespacePatch)]
 pub struct Patch {
     pub name: Option<String>,
     #[serde(default, deserialize_with = "present")]

@@ -2,7 +2,6 @@
 
 use graphfeed_actors::graph::{Change, Element, ElementId, Kind, Reason, Subject};
 use serde::Deserialize;
-use utoipa::ToSchema;
 
 use crate::graph::{Mutation, Step, Transaction};
 use crate::json::{Input, Items, Key, Label, Object};
@@ -10,13 +9,11 @@ use crate::namespaces::journal::{Summary, digest_of_events};
 use crate::problem::Result;
 
 /// An event of the feed, without `seq` and `ts`.
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ExternalEvent {
-    #[schema(value_type = String, example = "vertexCreated")]
+struct ExternalEvent {
     kind: Kind,
     /// Needed for property events; the other kinds imply it.
-    #[schema(value_type = Option<String>, example = "vertex")]
     element: Option<Element>,
     id: Option<i32>,
     label: Option<Label>,
@@ -24,7 +21,6 @@ pub struct ExternalEvent {
     edge_property_id: Option<Key>,
     source: Option<i32>,
     target: Option<i32>,
-    #[schema(value_type = Option<String>)]
     reason: Option<Reason>,
 }
 
