@@ -163,6 +163,8 @@ impl<'a> Disturber<'a> {
         wait_until("there are writes to lose", || acknowledged() > before + 10);
         let start = Instant::now();
         self.servers.restore();
+        run.begin_era();
+        self.servers.start();
         self.tenants.note_restore(backup.tenants, start);
         self.records.backed_up_seqs.push(backup.audit_seq);
 

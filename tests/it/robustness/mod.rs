@@ -10,6 +10,7 @@ mod filter;
 mod mirror;
 mod peer;
 mod reader;
+mod retrier;
 mod run;
 mod servers;
 mod settings;
@@ -81,12 +82,16 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
         wants_commits: false,
     });
 
-    let (recordings, mirrors, views, audit_recordings, receipts, peer_log) =
+    let (recordings, mirrors, views, audit_recordings, receipts, peer_log, keyed_writes) =
         thread::scope(|scope| {
             let _guard = run.abandon_on_panic();
             let writers = [0, 1, 2].map(|index| {
                 let (node, rng) = (run.node_for_writer(index), rng.fork());
                 scope.spawn(move || writer::write(run, node, rng))
+            });
+            let retriers = [(); 3].map(|()| {
+                let rng = rng.fork();
+                scope.spawn(move || retrier::write(run, rng))
             });
             let appender = rng.fork();
             let appender = scope.spawn(|| peer.append_and_push(run, appender));
@@ -115,6 +120,8 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
             disturber.disturb(length);
             run.stop_writers();
             writers.into_iter().for_each(|writer| writer.join().unwrap());
+            let keyed_writes =
+                Vec::from_iter(retriers.into_iter().flat_map(|it| it.join().unwrap()));
             let receipts = appender.join().unwrap();
             disturber.tenants.fill_the_free_name();
             let peer_log = peer.settle(&run.nodes[0]);
@@ -126,6 +133,7 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
                 audit_recordings.map(|reader| reader.join().unwrap()),
                 receipts,
                 peer_log,
+                keyed_writes,
             )
         });
 
@@ -133,6 +141,7 @@ fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
     let truth = Truth::read(run, servers.replaced());
     let mut checker = Checker::new(run, &truth);
     checker.writes();
+    checker.keyed_writes(&keyed_writes);
     checker.audit_logs(&receipts, &restores.backed_up_seqs, &peer_log);
     restores.bare_resumes.iter().for_each(|recording| checker.bare_resume(recording));
     for (reader, recording) in readers.iter().zip(&recordings) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -29,6 +29,7 @@ pub struct Run {
     /// The seq of each checkpoint, by the JSON of its id.
     pub checkpoints: Mutex<HashMap<String, u64>>,
     pub tally: Tally,
+    era: AtomicUsize,
     is_writing: AtomicBool,
     is_abandoned: AtomicBool,
     ends: OnceLock<Ends>,
@@ -59,6 +60,7 @@ impl Run {
             writes: Mutex::default(),
             checkpoints: Mutex::default(),
             tally: Tally::default(),
+            era: 0.into(),
             is_writing: true.into(),
             is_abandoned: false.into(),
             ends: OnceLock::new(),
@@ -78,6 +80,15 @@ impl Run {
 
     pub fn client(&self, node: usize, credential: &str) -> Api {
         self.anonymous[node].header("Authorization", &format!("Bearer {credential}"))
+    }
+
+    /// How many restores have come. Unlike the timeline's count, it rises while no node runs.
+    pub fn era(&self) -> usize {
+        self.era.load(Ordering::SeqCst)
+    }
+
+    pub fn begin_era(&self) {
+        self.era.fetch_add(1, Ordering::SeqCst);
     }
 
     pub fn is_writing(&self) -> bool {

@@ -61,7 +61,7 @@ impl Servers {
         }
     }
 
-    /// Kills the nodes, and starts them on a copy of the backup.
+    /// Kills the nodes, and gives them a copy of the backup to start on.
     pub fn restore(&mut self) {
         self.nodes.iter_mut().for_each(Server::kill);
         let (data, backup) = (self.nodes[0].path("data"), self.nodes[0].path("backup"));
@@ -81,7 +81,6 @@ impl Servers {
             run(Command::new("cp").arg("-r").args([backup, data]));
             self.replaced.push(keeper);
         }
-        self.start();
     }
 
     /// Starts a server on the data that each restore replaced, oldest first.

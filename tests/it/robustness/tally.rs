@@ -11,6 +11,9 @@ use super::disturber::Disturbance;
 pub enum Happening {
     Disturbed(Disturbance),
     WriteAcknowledged,
+    RetriedWithoutAnswer,
+    RepeatedAfterKill,
+    IncrementLostRace,
     RenamedDuringPause,
     Event,
     Overflow,
@@ -48,6 +51,9 @@ impl Tally {
     pub fn missing(&self, is_cluster: bool) -> Vec<Happening> {
         use Happening::*;
         let effects = [
+            RetriedWithoutAnswer,
+            RepeatedAfterKill,
+            IncrementLostRace,
             Event,
             CommitFrame,
             ResumedInsideTransaction,

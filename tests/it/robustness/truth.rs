@@ -19,6 +19,8 @@ pub const SHORTEST_SKIP: u64 = 1 << 19;
 pub struct Truth {
     /// The audit log at the end of each era.
     pub logs: Vec<Vec<Value>>,
+    /// The retriers' graph at the end of each era.
+    pub keyed_graphs: Vec<Value>,
     pub histories: HashMap<History, Vec<Event>>,
 }
 
@@ -38,7 +40,9 @@ pub struct Event {
 impl Truth {
     pub fn read(run: &Run, replaced: impl Iterator<Item = Server>) -> Self {
         let log = |api: &Api| query(api, "agent_profile=all&limit=10000");
+        let mut keyed_graphs = Vec::new();
         let mut logs = Vec::from_iter(replaced.map(|server| {
+            keyed_graphs.push(server.key(ADMIN_KEY).read("/graph"));
             // A write waits for the audit events that the kill left on their way to the log.
             let api = server.key(ADMIN_KEY);
             NAMES
@@ -49,6 +53,7 @@ impl Truth {
             )
         }));
         logs.push(log(&run.nodes[0]));
+        keyed_graphs.push(run.nodes[0].read("/graph"));
 
         let mut histories = HashMap::<_, Vec<_>>::new();
         for (era, log) in logs.iter().enumerate() {
@@ -62,7 +67,7 @@ impl Truth {
             }
         }
         histories.values_mut().for_each(|events| *events = numbered(events, &run.writes.lock()));
-        Self { logs, histories }
+        Self { logs, keyed_graphs, histories }
     }
 
     pub fn events(&self, history: History) -> &[Event] {

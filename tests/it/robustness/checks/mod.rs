@@ -5,6 +5,7 @@ mod audit;
 mod commits;
 mod names;
 mod order;
+mod retries;
 mod seen;
 mod tests;
 mod views;
@@ -17,6 +18,7 @@ use seen::observations;
 
 use super::mirror::Mirror;
 use super::reader::{Feed, GraphReader, Recording};
+use super::retrier::KeyedWrite;
 use super::run::Run;
 use super::settings::profile_reads;
 use super::timeline::Timeline;
@@ -56,6 +58,12 @@ impl<'a> Checker<'a> {
             "a write",
             writes::check_answers(self.truth, &writes, &self.timeline, &self.names),
         );
+    }
+
+    pub fn keyed_writes(&mut self, writes: &[KeyedWrite]) {
+        let graphs = &self.truth.keyed_graphs;
+        self.note("a retried write", retries::check_applied_once(graphs, writes));
+        self.note("a counter", graphs.iter().try_for_each(retries::check_counters));
     }
 
     pub fn graph_stream(&mut self, reader: &GraphReader, recording: &Recording) {

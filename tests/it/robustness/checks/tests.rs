@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::names::Names;
 use super::seen::Seen::{self, Commit, Connect};
-use super::{Verdict, audit, commits, order, views};
+use super::{Verdict, audit, commits, order, retries, views};
+use crate::robustness::retrier::{Answer, KeyedWrite};
 use crate::robustness::timeline::{History, Place, Tenure};
 use crate::robustness::truth::{Event, Truth};
 use crate::robustness::views::graph::{Element, Graph};
@@ -205,4 +206,45 @@ fn faults_of_the_audit_feed_are_caught() {
     assert_verdict(audit::check_restores(&reused, &[1]), "a seq is used again");
     assert_verdict(audit::check_unique(&[entry(1), entry(1)]), "stored twice");
     assert_verdict(audit::check_receipts(&logs, &[entry(4)]), "durable first");
+}
+
+#[test]
+fn faults_of_retried_writes_are_caught() {
+    let graph = |ids: &[u64]| {
+        let receipt = |id| json!({ "id": id, "label": "receipt", "properties": { "key": "k" } });
+        json!({ "vertices": Vec::from_iter(ids.iter().map(receipt)) })
+    };
+    let answer = |era, status, id: u64| Answer {
+        era,
+        status,
+        body: json!({ "id": id }),
+        cursor: "c".into(),
+    };
+    for (receipts, answers, fault) in [
+        ([&[1][..], &[]], vec![answer(0, 201, 1), answer(0, 201, 1)], ""),
+        ([&[1], &[2]], vec![answer(0, 201, 1), answer(1, 201, 2)], ""),
+        ([&[1], &[]], vec![answer(0, 201, 1), answer(1, 412, 0)], ""),
+        ([&[1], &[1, 2]], vec![answer(1, 201, 2)], "applied twice"),
+        ([&[1], &[]], vec![answer(0, 201, 1), answer(0, 412, 1)], "a repeat got"),
+        ([&[1], &[]], vec![answer(0, 412, 0)], "a refused write"),
+        ([&[1], &[]], vec![answer(1, 201, 1)], "never applied"),
+        ([&[1], &[]], vec![answer(0, 201, 2)], "it has another id"),
+    ] {
+        let writes = [KeyedWrite { key: "k".into(), answers }];
+        assert_verdict(retries::check_applied_once(&receipts.map(graph), &writes), fault);
+    }
+}
+
+#[test]
+fn faults_of_counters_are_caught() {
+    let receipt = |n| json!({ "label": "receipt", "properties": { "counter": "c", "count": n } });
+    let counter = |n| json!({ "label": "counter", "properties": { "name": "c", "count": n } });
+    for (vertices, fault) in [
+        (vec![receipt(1), counter(2), receipt(2)], ""),
+        (vec![receipt(1), counter(2), receipt(2), receipt(2)], "an update was lost"),
+        (vec![receipt(1), counter(1), counter(1)], "a merge made a twin"),
+        (vec![receipt(1)], "a counter is missing"),
+    ] {
+        assert_verdict(retries::check_counters(&json!({ "vertices": vertices })), fault);
+    }
 }
