@@ -19,7 +19,7 @@ use super::transport::reply::{self, Reply};
 use crate::access::Need;
 use crate::audit::{NewEvent, PeerEvent};
 use crate::config::Access;
-use crate::graph::input::{Embedding, NewEdge, NewVertex, PropertyWrite};
+use crate::graph::input::{Embedding, NewEdge, NewVertex};
 use crate::graph::operations::OperationInput;
 use crate::namespaces::catalog::{Creation, Patch};
 use crate::namespaces::journal::Checkpoint;
@@ -103,7 +103,7 @@ fn elements() -> Vec<Route> {
         route!("getElements": POST "/graphelements/get", READ, elements::read_many, "Read `elements`, and learn which are `notFound`")
             .headers(GRAPH_READ).takes(array::<ElementId>()).gives(200, json::<shapes::Selection>()),
         route!("setProperty": PUT "/graphelement/{id}/{key}", WRITE, elements::set_property, "Set a property")
-            .headers(GRAPH_WRITE).takes(json::<PropertyWrite>()),
+            .headers(GRAPH_WRITE).takes(json::<shapes::PropertyValue>()),
         route!("removeProperty": DELETE "/graphelement/{id}/{key}", WRITE, elements::remove_property, "Remove a property")
             .headers(GRAPH_WRITE),
         route!("getElement": GET "/graphelement/{id}", READ, elements::read_any, "Read an element")

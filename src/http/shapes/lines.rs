@@ -18,10 +18,17 @@ pub enum ImportLine {
         version: Option<u32>,
         vertex_count: Option<u64>,
         edge_count: Option<u64>,
+        /// The file has only edges, and each id that they name becomes a vertex.
+        edge_list: Option<bool>,
+        /// The names of the files that this one was converted from.
+        files: Option<Vec<String>>,
     },
     #[serde(rename_all = "camelCase")]
     Vertex {
         id: Option<FileId>,
+        /// The property that keeps the id.
+        id_key: Option<Key>,
+        at: Option<Origin>,
         label: Option<Label>,
         creation_date: Option<i64>,
         properties: Option<PropertiesInput>,
@@ -29,6 +36,9 @@ pub enum ImportLine {
     #[serde(rename_all = "camelCase")]
     Edge {
         id: Option<FileId>,
+        /// The property that keeps the id.
+        id_key: Option<Key>,
+        at: Option<Origin>,
         label: Option<Label>,
         edge_property_id: Key,
         source: FileId,
@@ -39,7 +49,22 @@ pub enum ImportLine {
 }
 
 #[derive(ToSchema)]
-pub struct FileId(i64);
+#[serde(untagged)]
+pub enum FileId {
+    Number(i64),
+    Text(Key),
+    InSpace(IdInSpace),
+}
+
+/// An id space, and a text that is an id within it.
+#[derive(ToSchema)]
+#[schema(min_items = 2, max_items = 2)]
+pub struct IdInSpace(Vec<Key>);
+
+/// An index into `files` and a line of that file, which errors then name.
+#[derive(ToSchema)]
+#[schema(min_items = 2, max_items = 2)]
+pub struct Origin(Vec<u32>);
 
 #[derive(ToSchema)]
 pub enum ImportFormat {

@@ -2,7 +2,7 @@
 //!
 //! Nothing makes values of these types. tests/web/openapi holds real answers against them.
 
-#![expect(dead_code, reason = "only the types' schemas are used")]
+#![expect(dead_code, clippy::large_enum_variant, reason = "only the types' schemas are used")]
 
 /// Declares types whose only value is the given text.
 macro_rules! texts {
@@ -28,5 +28,5 @@ pub use elements::{Count, Edge, Element, ElementId, Graph, Selection, Subgraph, 
 pub use events::{EventPage, Filter};
 pub use frames::{AuditFrame, GraphFrame, ViewFrame};
 pub use lines::{ExportLine, ImportLine};
-pub use requests::{ExternalEvent, PropertyChange};
+pub use requests::{ExternalEvent, PropertyChange, PropertyValue};
 pub use server::{AccessLevel, Health, OpenApiDocument, Readiness};

@@ -6,6 +6,33 @@ use super::ElementId;
 use super::events::{ElementKind, ResyncReason};
 use crate::json::{Json, Key, Label};
 
+/// A property's new value.
+#[derive(ToSchema)]
+#[serde(untagged)]
+pub enum PropertyValue {
+    Plain(PlainValue),
+    Typed(TypedValue),
+}
+
+#[derive(ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlainValue {
+    value: Json,
+}
+
+/// Fallen-8's form of a value.
+#[derive(ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TypedValue {
+    /// It must be the key in the path.
+    property_id: Option<Key>,
+    /// A .NET type, such as `System.Int32`.
+    full_qualified_type_name: Option<String>,
+    property_value: Json,
+    /// Has no effect: every write is answered once it has committed.
+    wait_for_completion: Option<bool>,
+}
+
 /// Sets or removes one property. Give one of `value`, `propertyValue` and `remove`.
 #[derive(ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -95,6 +95,7 @@ async function useGraph(call, followViews) {
   });
   await call("transact", { body: [{ op: "remove", element: 0, expect: { k: 2 } }], refusal: 412 });
   await call("setProperty", { id: 3, key: "k", body: { value: null } });
+  await call("setProperty", { id: 3, key: "n", body: typed });
   await call("removeProperty", { id: 3, key: "k" });
   const changes = [{ value: [1] }, { remove: true }, typed];
   await call("writeProperties", { body: changes.map((it) => ({ graphElementId: 2, propertyId: "k", ...it })) });
@@ -109,6 +110,11 @@ async function useGraph(call, followViews) {
   await call("query", { body: { query: "MATCH (v {text: $text}) RETURN v", params: ANY_VALUES } });
   for (const id of ["query", "getGraph", "countVertices", "countEdges"]) await call(id);
   await call("importGraph", { body: await call("exportGraph") });
+  const lines = [
+    { type: "meta", edgeList: true, files: ["edges.csv"] },
+    { type: "edge", id: "e", idKey: "name", at: [0, 2], edgePropertyId: "e", source: "a", target: ["city", "a"] },
+  ];
+  await call("importGraph", { body: lines });
 
   const checkpoint = (await call("saveCheckpoint")).id;
   await call("listCheckpoints");
@@ -136,7 +142,7 @@ async function useNamespaces(call) {
   await call("createNamespace", { ns, body: { source: "external" } });
   await call("publishChangesInNamespace", { ns, body, sequence: 0, "Idempotency-Key": "first" });
   await call("publishChanges", { body, refusal: 409 });
-  await call("changeNamespace", { ns, body: { feed: { maxSubscribers: 1 }, quota: { writesPerSecond: 1 } } });
+  await call("changeNamespace", { ns, body: { feed: { maxSubscribers: 1 }, quota: { viewStreams: 1 } } });
   await call("changeNamespace", { ns, body: { feed: { maxSubscribers: null }, quota: null } });
   await call("getNamespace", { ns });
   await call("listNamespaces");
