@@ -38,3 +38,4 @@ pub const VIEW_STREAMS_PER_SUBJECT: usize = 100;
 /// The indexes that a namespace keeps, and that one transaction may build.
 pub const INDEXES: usize = 32;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 1024;
+pub const TRANSACTION_COMPARED_BYTES: usize = 1 << 30;

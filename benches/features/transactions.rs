@@ -91,8 +91,10 @@ fn rate_of(server: &Api, is_keyed: bool, request: Draw) -> f64 {
             } else {
                 String::new()
             };
-            let text =
-                format!("{line} HTTP/1.1\r\n{key}Content-Length: {}\r\n\r\n{body}", body.len());
+            let text = format!(
+                "{line} HTTP/1.1\r\nHost: localhost\r\n{key}Content-Length: {}\r\n\r\n{body}",
+                body.len()
+            );
             socket.get_mut().write_all(text.as_bytes()).unwrap();
             read_success(&mut socket);
             answered += 1;

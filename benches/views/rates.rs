@@ -33,23 +33,28 @@ pub fn teams(stage: &Stage) {
         Some(rate)
     });
     for storage in [Storage::Volatile, Storage::Durable] {
-        let row = |views: usize, bound: Option<(f64, f64, &str)>| {
+        let row = |views: usize, bound: Option<(f64, Option<f64>, &str)>| {
             let plan = Plan { labels: views, ..Plan::fan_out(views) };
             let teams = Teams { count: views.max(FEWEST_TEAMS), size: Teams::USUAL_SIZE };
             let run = measure(stage, storage, |target| Load::prepare_views(target, plan, teams));
             let rate = run.outcome.events_per_second;
             let mut report = Report::default().note(per_second(rate, "changes"));
             if let Some((other, least, whose)) = bound {
-                report = at_least(report, rate / other, least, whose);
+                report = match least {
+                    Some(least) => at_least(report, rate / other, least, whose),
+                    None => report.note(format_args!("{:.2}x {whose}", rate / other)),
+                };
             }
             stage.print(&format!("{storage:?}, {}", count_views(views)), run.add_to(report));
             rate
         };
         let [_, with_100] = std::array::from_fn(|index| {
             let (views, least) = LEADS[index];
+            // Drasi stores nothing, so only a server that doesn't either is held to the bound.
+            let least = matches!(storage, Storage::Volatile).then_some(least);
             row(views, peer_rates[index].map(|rate| (rate, least, "Drasi's")))
         });
-        row(MANY_VIEWS, Some((with_100, 0.5, "the rate with 100")));
+        row(MANY_VIEWS, Some((with_100, Some(0.5), "the rate with 100")));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr};
 
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt, registry};
 
@@ -22,8 +22,11 @@ pub fn subscriber(settings: &Logging) -> impl tracing::Subscriber + Send + Sync 
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     // Libraries log only warnings and errors. Their other lines might show a credential.
-    let targets =
-        Targets::new().with_default(level.min(Level::WARN)).with_target("graphfeed", level);
+    let targets = Targets::new()
+        .with_default(level.min(Level::WARN))
+        .with_target("graphfeed", level)
+        // It logs each malformed request as an error, so any client could fill the log.
+        .with_target("actix_http::h1::dispatcher", LevelFilter::OFF);
     registry().with(lines.with_filter(targets))
 }
 

@@ -35,8 +35,8 @@ impl Holding {
     /// Whether it could have this size without making anything give way.
     pub fn fits(&self, bytes: usize) -> bool {
         let (tenant, more) = (&self.tenant, bytes.saturating_sub(self.bytes));
-        tenant.derived_bytes(self.purpose) + more <= tenant.room_for_derived()
-            && tenant.server.has_room_for_derived(more, tenant.derived_bytes(Purpose::Index))
+        tenant.held_for(self.purpose) + more <= tenant.room_for(self.purpose)
+            && tenant.server.has_room_for_derived(more, tenant.derived_bytes())
     }
 
     /// Follows a view's size. Views that nobody reads may have to give way for it, so for a moment all
@@ -44,7 +44,7 @@ impl Holding {
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let (tenant, more) = (&self.tenant, bytes.saturating_sub(self.bytes));
         if more > 0 {
-            let (room, held) = (tenant.room_for_derived(), tenant.derived_bytes(Purpose::View));
+            let (room, held) = (tenant.room_for(Purpose::View), tenant.held_for(Purpose::View));
             if bytes > room {
                 return Err(tenant.view_too_large());
             }
@@ -80,11 +80,11 @@ impl Tenant {
     /// Whether some of what it holds for this purpose must go.
     pub fn must_give_way(&self, purpose: Purpose) -> bool {
         self.is_over_quota_for(purpose)
-            || !self.server.has_room_for_derived(0, self.derived_bytes(Purpose::Index))
+            || !self.server.has_room_for_derived(0, self.derived_bytes())
     }
 
     pub fn is_over_quota_for(&self, purpose: Purpose) -> bool {
-        self.derived_bytes(purpose) > self.room_for_derived()
+        self.held_for(purpose) > self.room_for(purpose)
     }
 
     pub fn view_too_large(&self) -> Problem {
@@ -96,17 +96,23 @@ impl Tenant {
         Problem::new(422, VIEW_TOO_LARGE, detail)
     }
 
-    /// Indexes only get what views leave, so for them this includes the views.
-    fn derived_bytes(&self, purpose: Purpose) -> usize {
-        let indexes =
-            if purpose == Purpose::Index { self.derived(purpose).load(Relaxed) } else { 0 };
-        self.derived(Purpose::View).load(Relaxed) + indexes
+    /// Indexes get what the graph and the views leave, but always enough for one of every element, or
+    /// each `merge` would have to build its own. A full graph also leaves room for small views.
+    pub fn room_for(&self, purpose: Purpose) -> usize {
+        let quota = self.quota().graph_bytes;
+        let left = quota.saturating_sub(self.graph_bytes());
+        match purpose {
+            Purpose::Index => left.saturating_sub(self.held_for(Purpose::View)).max(quota / 7),
+            Purpose::View => left.max(quota / 16),
+        }
     }
 
-    /// A graph that fills its quota still leaves room for small queries.
-    pub fn room_for_derived(&self) -> usize {
-        let quota = self.quota().graph_bytes;
-        quota.saturating_sub(self.graph_bytes()).max(quota / 16)
+    fn held_for(&self, purpose: Purpose) -> usize {
+        self.derived(purpose).load(Relaxed)
+    }
+
+    fn derived_bytes(&self) -> usize {
+        self.held_for(Purpose::Index) + self.held_for(Purpose::View)
     }
 
     fn derived(&self, purpose: Purpose) -> &AtomicUsize {

@@ -241,7 +241,7 @@ impl KeptViews {
     /// Leaves out the queries that are still running, which are refused if they don't fit.
     fn is_over_quota(&self) -> bool {
         let bytes: usize = self.views.iter().map(|(_, kept)| kept.holding.bytes()).sum();
-        bytes > self.host.tenant().room_for_derived()
+        bytes > self.host.tenant().room_for(Purpose::View)
     }
 
     fn drop_unwatched_if_short(&mut self) {

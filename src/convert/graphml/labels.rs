@@ -12,8 +12,7 @@ const LIST_KEY: &str = "labels";
 
 /// Moves a vertex's labels out of its properties.
 pub fn find_for_vertex<'a>(vertex: &mut Element<'a>, tag: &'a Tag) {
-    let lists = [tag.get(LIST_KEY), text(vertex, LIST_KEY)];
-    match lists.into_iter().flatten().find(|list| list.starts_with(':')) {
+    match tag.get(LIST_KEY).filter(|list| list.starts_with(':')) {
         Some(list) => {
             vertex.labels.extend(list.split(':').filter(|label| !label.is_empty()));
             remove(vertex, LIST_KEY, list);

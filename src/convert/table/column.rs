@@ -37,7 +37,8 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn parse(heading: &str) -> Self {
+    /// Beside Gephi's headings, `rdfs:label` is a plain name, though Neo4j would take it for `:LABEL`.
+    pub fn parse(heading: &str, has_plain_ids: bool) -> Self {
         let heading = heading.trim();
         let plain = Self {
             heading: heading.into(),
@@ -61,7 +62,9 @@ impl Column {
         else {
             return plain;
         };
-        let (role, kind) = (neo4j_role(type_name.trim()), Kind::named(type_name.trim()));
+        let is_plain = has_plain_ids && !name.is_empty() && type_name.contains(char::is_lowercase);
+        let role = neo4j_role(type_name.trim()).filter(|_| !is_plain);
+        let kind = Kind::named(type_name.trim());
         if role.is_none() && kind.is_none() {
             return Self { unknown_type: Some(type_name.into()), ..plain };
         }

@@ -36,7 +36,9 @@ impl Header {
 
     /// Also tells whether the headings declare their roles, as those of Neo4j and Gremlin do.
     fn with_roles(headings: &StringRecord) -> (Self, bool) {
-        let columns = Vec::from_iter(headings.iter().map(Column::parse));
+        let has = |name| headings.iter().any(|heading| heading.trim().eq_ignore_ascii_case(name));
+        let has_plain_ids = has("id") || (has("source") && has("target"));
+        let columns = Vec::from_iter(headings.iter().map(|it| Column::parse(it, has_plain_ids)));
         let mut header = Self { columns, is_of_edges: false };
         let is_declared = [Role::Id, Role::Source, Role::Target].iter().any(|it| header.has(*it));
         if !is_declared {
@@ -105,8 +107,13 @@ impl Header {
                 Role::DirectionOrType => (Role::Type, ""),
                 role => (role, ""),
             };
-            if let Some(earlier) = seen.insert(meaning, column) {
-                bail!("{} repeats {}", column.mention(), earlier.mention());
+            let is_named_id = column.role == Role::Id && !column.name.is_empty();
+            for meaning in
+                [meaning].into_iter().chain(is_named_id.then_some((Role::Property, &*column.name)))
+            {
+                if let Some(earlier) = seen.insert(meaning, column) {
+                    bail!("{} repeats {}", column.mention(), earlier.mention());
+                }
             }
         }
         Ok(())

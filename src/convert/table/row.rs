@@ -93,8 +93,17 @@ fn is_any(cell: &str, words: &[&str]) -> bool {
 }
 
 fn id<'a>(column: &'a Column, cell: &'a str) -> Id<'a> {
-    let text = if column.kind == Some(Kind::Text) { cell } else { without_zero_fraction(cell) };
+    // Ids that are declared as numbers are equal if their values are.
+    let text = match column.kind {
+        Some(Kind::Integer | Kind::Real) => plain_digits(without_zero_fraction(cell)),
+        _ => cell,
+    };
     Id { space: column.space.as_deref(), text }
+}
+
+fn plain_digits(number: &str) -> &str {
+    let digits = number.trim_start_matches(['+', '0']);
+    if digits.is_empty() { "0" } else { digits }
 }
 
 fn value<'a>(column: &Column, cell: &'a str) -> Result<Value<'a>> {

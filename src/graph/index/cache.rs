@@ -60,6 +60,10 @@ impl Indexes {
         (distance.unwrap_or(graph.bytes()) <= BRIEF_BYTES).then(|| self.get(shape, graph))
     }
 
+    pub fn has(&self, shape: &Shape) -> bool {
+        self.kept.lock().contains_key(shape)
+    }
+
     pub fn shapes(&self) -> Vec<Shape> {
         self.kept.lock().keys().cloned().collect()
     }
@@ -107,7 +111,7 @@ impl Indexes {
         let mut holding = Holding::new(self.tenant.clone(), Purpose::Index);
         let mut kept = self.kept.lock();
         let mut freed = Vec::from_iter(kept.remove(shape).map(|old| old.index));
-        let has_room = index.bytes() <= self.tenant.room_for_derived()
+        let has_room = index.bytes() <= self.tenant.room_for(Purpose::Index)
             && loop {
                 let fits = kept.len() < limits::INDEXES && holding.fits(index.bytes());
                 match kept

@@ -12,16 +12,21 @@ use crate::json::{Datum, Value, secret_hasher};
 
 /// What an entry takes in a tree whose nodes are about half full.
 const ENTRY_BYTES: usize = 28;
+/// A description's further keys are tested on what its index finds.
+const MOST_KEYS: usize = 1024;
 
 /// The keys of an index, in order. An index with none finds elements by their class alone.
 pub type Keys = Arc<[Text]>;
 
 /// What an index finds elements by, besides their class.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
-    /// Such an index has only edges.
-    pub has_ends: bool,
     pub keys: Keys,
+    /// Such an index has only edges.
+    has_ends: bool,
+    /// An edge's class is of its type, so its label is a field like the others.
+    has_edge_label: bool,
+    has_creation_date: bool,
 }
 
 /// Stands for a kind of element and the values of some keys. Equal values have the same one, however
@@ -38,20 +43,46 @@ pub struct PropertyIndex {
 }
 
 impl Shape {
+    pub fn of_keys(keys: Keys) -> Self {
+        Self { keys, ..Self::default() }
+    }
+
+    /// That of all that a description gives.
+    pub fn of_description(wanted: &Element) -> Self {
+        Self {
+            keys: wanted.properties.iter().take(MOST_KEYS).map(|(key, _)| key.clone()).collect(),
+            has_ends: wanted.ends.is_some(),
+            has_edge_label: wanted.ends.is_some() && wanted.label.is_some(),
+            has_creation_date: wanted.creation_date.is_some(),
+        }
+    }
+
     /// Whether it narrows a search by some of what `other` does, and by nothing else.
     pub fn is_part_of(&self, other: &Self) -> bool {
-        (self.has_ends || !self.keys.is_empty())
-            && self.has_ends <= other.has_ends
-            && self.keys.iter().all(|key| other.keys.contains(key))
+        *self != Self::default()
+            && self.fields().into_iter().zip(other.fields()).all(|(own, other)| own <= other)
+            && self.keys.iter().all(|key| other.keys.binary_search(key).is_ok())
+    }
+
+    fn fields(&self) -> [bool; 3] {
+        [self.has_ends, self.has_edge_label, self.has_creation_date]
     }
 
     fn fingerprint(&self, element: &Element) -> Option<Fingerprint> {
-        let values = Fingerprint::of_element(element, &self.keys)?;
-        if !self.has_ends {
+        let (values, mut hasher) = (Fingerprint::of_element(element, &self.keys)?, secret_hasher());
+        if self.fields() == [false; 3] {
             return Some(values);
         }
-        let (ends, mut hasher) = (element.ends.as_ref()?, secret_hasher());
-        (values.0, ends.source, ends.target).hash(&mut hasher);
+        values.0.hash(&mut hasher);
+        if self.has_ends {
+            element.ends.as_ref().map(|ends| (ends.source, ends.target))?.hash(&mut hasher);
+        }
+        if self.has_edge_label {
+            element.label.as_ref()?.hash(&mut hasher);
+        }
+        if self.has_creation_date {
+            element.creation_date?.hash(&mut hasher);
+        }
         Some(Fingerprint(hasher.finish() as u32))
     }
 
@@ -105,7 +136,8 @@ impl PropertyIndex {
         let before = std::mem::replace(&mut self.graph, graph.clone());
         for Difference { id, old, new } in graph.differences_from(&before) {
             let is_unmoved = |(old, new): (&Element, &Element)| {
-                (&old.label, &old.ends) == (&new.label, &new.ends)
+                (&old.label, &old.ends, old.creation_date)
+                    == (&new.label, &new.ends, new.creation_date)
                     && self
                         .shape
                         .keys
@@ -120,7 +152,7 @@ impl PropertyIndex {
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.entries.len() * ENTRY_BYTES
     }
 

@@ -10,19 +10,31 @@ use crate::problem::{Problem, Result};
 
 /// Testing this many elements is cheaper than having another index.
 const FEW: usize = 32;
-/// A description's further keys are tested on what its index finds.
-const MOST_KEYS: usize = 16;
+/// Looking at an element counts as comparing this many bytes.
+const CANDIDATE_BYTES: usize = 128;
 
 /// It serves one transaction, and keeps its indexes in step with that.
 pub struct Finder<'a> {
     shared: &'a Indexes,
     own: Vec<PropertyIndex>,
     built: usize,
+    compared_bytes: usize,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(shared: &'a Indexes) -> Self {
-        Self { shared, own: Vec::new(), built: 0 }
+        Self { shared, own: Vec::new(), built: 0, compared_bytes: 0 }
+    }
+
+    /// Counts the work of a comparison. Other writes wait for a transaction, so that has a limit.
+    pub fn count_compared(&mut self, bytes: usize, transaction: &mut Transaction) -> Result<()> {
+        self.compared_bytes += CANDIDATE_BYTES + bytes;
+        if self.compared_bytes > limits::TRANSACTION_COMPARED_BYTES {
+            let detail = "A transaction's descriptions and `expect` can compare at most 1 GiB of \
+                          stored values. Send fewer operations at a time.";
+            return Err(Problem::past_limit(detail));
+        }
+        transaction.spend(bytes)
     }
 
     /// `field` names the description in the refusal of one that matches several elements.
@@ -36,7 +48,7 @@ impl<'a> Finder<'a> {
         let mut found = None;
         for id in self.candidates(wanted, transaction)? {
             let element = transaction.element(id)?.clone();
-            transaction.spend(compared_bytes(&element, wanted))?;
+            self.count_compared(compared_bytes(&element, wanted), transaction)?;
             if matches(&element, wanted)
                 && let Some(other) = found.replace(id)
             {
@@ -62,8 +74,7 @@ impl<'a> Finder<'a> {
                 return Ok(Box::new(edges.into_iter()));
             }
         }
-        let keys = wanted.properties.iter().take(MOST_KEYS).map(|(key, _)| key.clone()).collect();
-        let exact = Shape { has_ends: wanted.ends.is_some(), keys };
+        let exact = Shape::of_description(wanted);
         let mut known = Vec::from_iter(self.own.iter().map(PropertyIndex::shape).cloned());
         if !known.contains(&exact) {
             known.extend(self.shared.shapes());
@@ -75,13 +86,6 @@ impl<'a> Finder<'a> {
                     return Ok(Box::new(elements.into_iter()));
                 }
             }
-            self.built += 1;
-            if self.built > limits::INDEXES {
-                return Err(Problem::past_limit(format!(
-                    "A transaction's descriptions can use at most {} different sets of keys.",
-                    limits::INDEXES
-                )));
-            }
         }
         Ok(Box::new(self.index(&exact, transaction)?.alike(wanted)))
     }
@@ -92,10 +96,20 @@ impl<'a> Finder<'a> {
             self.own[place].move_to(graph);
             return Ok(&self.own[place]);
         }
+        self.built += usize::from(!self.shared.has(shape));
+        if self.built > limits::INDEXES {
+            return Err(Problem::past_limit(format!(
+                "A transaction's descriptions can use at most {} different sets of keys, and fewer if \
+                 their indexes don't all fit in GraphMiB.",
+                limits::INDEXES
+            )));
+        }
         let index = match transaction.budget.is_unlimited() {
             true => self.shared.get(shape, graph),
             false => self.shared.get_briefly(shape, graph).ok_or_else(|| transaction.give_up())?,
         };
+        // An index that the namespace has given up is charged to nobody.
+        self.own.retain(|older| self.shared.has(older.shape()));
         Ok(self.own.push_mut(index))
     }
 }

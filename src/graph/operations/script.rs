@@ -122,8 +122,9 @@ impl Run<'_> {
     fn check(&mut self, expected: &Properties, element: Option<&Element>) -> Result<()> {
         for (key, wanted) in expected.iter() {
             let actual = element.and_then(|element| element.properties.get(key));
-            self.transaction.spend(
+            self.finder.count_compared(
                 properties::weight(key, wanted) + actual.map_or(0, |it| it.as_str().len()),
+                self.transaction,
             )?;
             let [wanted, actual] =
                 [Some(wanted), actual].map(|it| it.map_or("null", Value::as_str));

@@ -48,8 +48,8 @@ pub struct Imported {
 }
 
 impl Outcome for Imported {
-    fn to_numbers(&self) -> Option<Box<[i32]>> {
-        Some([self.vertices_created as i32, self.edges_created as i32].into())
+    fn to_numbers(&self) -> Box<[i32]> {
+        [self.vertices_created as i32, self.edges_created as i32].into()
     }
 
     fn from_numbers(numbers: &[i32]) -> Self {

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use graphfeed_actors::Seq;
 use graphfeed_actors::graph::{ElementId, Text};
+use graphfeed_actors::{Seq, Timestamp};
 
 use super::{Outcome, Terms, Writer, Written};
 use crate::namespaces::catalog::Namespace;
@@ -15,8 +15,8 @@ use crate::problem::{Problem, Result};
 #[derive(Clone, Copy, Default)]
 struct RunSoFar {
     vertices: usize,
-    /// Where it goes on, and the seq of the trim, clear or load since which that id is valid.
-    next: Option<(ElementId, Option<Seq>)>,
+    /// Where it goes on, and the seq of the trim, clear or load since which that id is valid, or 0.
+    next: Option<(ElementId, Seq)>,
 }
 
 /// Returns how many vertices it wrote to. Once it has begun, a disconnect doesn't stop it halfway.
@@ -31,9 +31,14 @@ pub async fn write_degrees(
     uncancelled("run", async move {
         let mut progress = RunSoFar::default();
         loop {
-            let (key, waiting) = (key.clone(), waiting.clone());
+            let (key, waiting, idempotency) = (key.clone(), waiting.clone(), terms.idempotency);
             let written = writer.write(&namespace, terms.clone(), move |transaction, before| {
-                let numbering = before.last_void.as_ref().map(|void| void.seq);
+                let numbering = before.last_void.as_ref().map_or(Seq(0), |void| void.seq);
+                // Requests with one key share one run, which its receipt keeps track of.
+                let receipt = idempotency
+                    .and_then(|own| transaction.graph.receipt(&own.key, Timestamp::now()));
+                let progress =
+                    receipt.map_or(progress, |receipt| RunSoFar::from_numbers(&receipt.answer));
                 let (from, done) = match progress.next {
                     None if waiting.strong_count() == 0 => {
                         return Err(Problem::internal("The client has left."));
@@ -57,11 +62,22 @@ pub async fn write_degrees(
 }
 
 impl Outcome for RunSoFar {
-    fn to_numbers(&self) -> Option<Box<[i32]>> {
-        self.next.is_none().then(|| [self.vertices as i32].into())
+    fn to_numbers(&self) -> Box<[i32]> {
+        let next = self.next.map(|(id, Seq(since))| [id.0, (since >> 32) as i32, since as i32]);
+        [self.vertices as i32].into_iter().chain(next.into_iter().flatten()).collect()
+    }
+
+    fn is_unfinished(numbers: &[i32]) -> bool {
+        numbers.len() > 1
     }
 
     fn from_numbers(numbers: &[i32]) -> Self {
-        Self { vertices: numbers[0] as usize, next: None }
+        let next = match *numbers {
+            [_, id, high, low] => {
+                Some((ElementId(id), Seq(u64::from(high as u32) << 32 | u64::from(low as u32))))
+            }
+            _ => None,
+        };
+        Self { vertices: numbers[0] as usize, next }
     }
 }

@@ -6,7 +6,7 @@ use graphfeed_actors::graph::Change;
 use super::auditing;
 use crate::audit::AuditLog;
 use crate::graph::{Graph, Mutation, Step, Transaction};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::storage::Growth;
 use crate::tenants::{Charge, Tenant, Ticket};
 
@@ -45,7 +45,9 @@ impl Costs<'_> {
         let reserved = ticket.map_or(0, Ticket::reserved_bytes);
         let excused =
             if freed > 0 || first.mutation == Mutation::Trim { SMALL_RECEIPT_BYTES } else { 0 };
-        self.tenant.admit_growth(before.bytes() + excused, graph.bytes(), reserved)?;
+        self.tenant
+            .admit_growth(before.bytes() + excused, graph.bytes(), reserved)
+            .map_err(|problem| mention_receipts(problem, before))?;
         // Events stay as history, so a byte that is freed doesn't excuse any number of them.
         let shrinks = freed >= events.max(1) || first.mutation == Mutation::Trim;
         if !shrinks && self.disk_room.is_some_and(|room| weight > room) {
@@ -70,6 +72,15 @@ impl Costs<'_> {
         self.total_bytes += memory + weight;
         Ok(())
     }
+}
+
+/// Removing elements may not help a namespace whose quota is filled by idempotency keys.
+fn mention_receipts(mut problem: Problem, graph: &Graph) -> Problem {
+    let kibibytes = (graph.bytes() - graph.element_bytes()) >> 10;
+    if problem.status == 507 && kibibytes > 0 {
+        problem.detail += &format!(" Idempotency keys take {kibibytes} KiB of it, each for a day.");
+    }
+    problem
 }
 
 fn adds_nothing(step: &Step) -> bool {

@@ -26,8 +26,13 @@ pub struct Idempotency {
 
 /// The result of a write, in the form that a receipt keeps.
 pub trait Outcome: Send + Sized + 'static {
-    /// `None` if the request has further transactions to make, and so gets no receipt yet.
-    fn to_numbers(&self) -> Option<Box<[i32]>>;
+    fn to_numbers(&self) -> Box<[i32]>;
+
+    /// Whether a receipt with these numbers is of a request that has further transactions to make. A
+    /// repeat then goes on with those.
+    fn is_unfinished(_numbers: &[i32]) -> bool {
+        false
+    }
 
     /// The numbers come from an equal request, and so from a result of this type.
     fn from_numbers(numbers: &[i32]) -> Self;
@@ -46,16 +51,16 @@ impl Idempotency {
 }
 
 impl Outcome for () {
-    fn to_numbers(&self) -> Option<Box<[i32]>> {
-        Some([].into())
+    fn to_numbers(&self) -> Box<[i32]> {
+        [].into()
     }
 
     fn from_numbers(_: &[i32]) {}
 }
 
 impl Outcome for Vec<ElementId> {
-    fn to_numbers(&self) -> Option<Box<[i32]>> {
-        Some(self.iter().map(|id| id.0).collect())
+    fn to_numbers(&self) -> Box<[i32]> {
+        self.iter().map(|id| id.0).collect()
     }
 
     fn from_numbers(numbers: &[i32]) -> Self {

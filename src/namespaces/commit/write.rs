@@ -88,6 +88,7 @@ where
         // A repeat comes before the check of its ids, which were valid when it was first made.
         if let Some(own) = idempotency
             && let Some(receipt) = transaction.graph.receipt(&own.key, moment.time)
+            && !(receipt.request == own.request && T::is_unfinished(&receipt.answer))
         {
             self.first_cursor =
                 self.result.insert(own.repeat(receipt)).is_ok().then_some(receipt.cursor);
@@ -96,7 +97,7 @@ where
         let work = self.work.as_mut().expect("a released write isn't run");
         let result = before.check_ids(ids_from).and_then(|()| work(transaction, before));
         if let Some(own) = idempotency
-            && let Some(answer) = result.as_ref().ok().and_then(T::to_numbers)
+            && let Ok(answer) = result.as_ref().map(T::to_numbers)
         {
             let cursor =
                 Cursor { epoch: moment.epoch, seq: before.head.seq.plus(transaction.events()) };

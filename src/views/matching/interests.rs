@@ -42,7 +42,9 @@ impl Interests {
     /// Takes up the nodes that the view has gained and lost.
     pub fn follow(&mut self, view: ViewSlot, selection: &mut Selection) {
         for (matcher, index) in selection.matchers.iter_mut().zip(0..) {
-            let of_nodes = |nodes: Vec<(u8, ElementId)>| {
+            let of_nodes = |mut nodes: Vec<(u8, ElementId)>| {
+                // A large tree takes them much faster in order.
+                nodes.sort_unstable_by_key(|(_, id)| *id);
                 let plan = &matcher.plan;
                 nodes.into_iter().flat_map(move |(position, id)| {
                     of_node(plan, position, id).map(move |it| (it, (view, index, position)))

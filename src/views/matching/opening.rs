@@ -72,7 +72,7 @@ impl Opening<'_, '_> {
             Probe::Ids(ids) => return ids.iter().try_for_each(|id| matcher.seed(*id, work)),
             Probe::Index { keys, fingerprints, classes } => (keys, fingerprints, classes),
         };
-        let shape = Shape { has_ends: false, keys: keys.clone() };
+        let shape = Shape::of_keys(keys.clone());
         let index = match (keys.is_empty() && classes.is_none(), self.may_wait) {
             (true, _) => None,
             (false, true) => Some(self.indexes.get(&shape, graph)),

@@ -58,7 +58,7 @@ fn gephi_tables_import() {
 #[test]
 fn an_edge_list_makes_its_vertices_also_as_pandas_writes_it() {
     let server = Server::start();
-    let edges = ",Unnamed: 0,source,target,n:int,ok:boolean,raw\n0,0,1,2.0,3.0,True,1.0\n1,1,2,1.0,,False,\n";
+    let edges = ",Unnamed: 0,source:int,target:int,n:int,ok:boolean,raw\n0,0,1,2.0,3.0,True,1.0\n1,1,02,1.0,,False,\n";
     let expected = json!([
         [null, { "id": "1" }],
         [null, { "id": "2" }],
@@ -67,7 +67,7 @@ fn an_edge_list_makes_its_vertices_also_as_pandas_writes_it() {
     ]);
     assert_eq!(imported(&server, &[("e.csv", edges)]), expected);
 
-    let versions = "source:string,target:string,weight:string,type:string\n1,1.0,heavy,t\n";
+    let versions = "source,target,weight:string,type:string\n1,1.0,heavy,t\n";
     let expected = json!([[null, { "id": "1" }], [null, { "id": "1.0" }], [0, "edge", 1, { "weight": "heavy", "type": "t" }]]);
     assert_eq!(imported(&server, &[("e.csv", versions)]), expected);
 }
@@ -127,9 +127,21 @@ fn a_fault_is_refused_with_its_file_and_line() {
         ("~id,~lable\n", 1, "~label"),
         (":ID,t:time{timezone:+02:00}\n", 1, "timezone"),
         ("Id,name,name:string\n", 1, "repeats"),
+        ("name:ID,name\n", 1, "repeats"),
     ] {
         refused(&server, &[good, ("bad.csv", file)], &format!("bad.csv, line {line}"), cause);
     }
     refused(&server, &[("l.csv", b"Id\na\nZ\xfcrich\n")], "l.csv, line 3", "UTF-8");
     assert!(import(&server, &[good, ("j", "{}")]).unwrap_err().contains("j is JSON Lines"));
+}
+
+#[test]
+fn beside_plain_ids_a_heading_with_a_colon_is_a_plain_name() {
+    let server = Server::start();
+    let files = [
+        ("n.csv", "Id,rdfs:label,user:id\na,x;y,7\n"),
+        ("e.csv", "Source,Target,rdf:type\na,a,t\n"),
+    ];
+    let expected = json!([[null, { "id": "a", "rdfs:label": "x;y", "user:id": "7" }], [0, "edge", 0, { "rdf:type": "t" }]]);
+    assert_eq!(imported(&server, &files), expected);
 }

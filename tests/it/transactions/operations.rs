@@ -224,3 +224,38 @@ fn one_transaction_builds_only_so_many_indexes() {
     let operations = Vec::from_iter([merge("id".into())].into_iter().chain((2..100).map(with_id)));
     assert_eq!(transact(&server, json!(operations)).len(), 99);
 }
+
+#[test]
+fn descriptions_that_differ_only_in_a_date_a_label_or_a_late_key_are_looked_up() {
+    let server = Server::start();
+    server.vertices("v", 2);
+    let wide = |n: i64| Value::from_iter((0..20).map(|key| (format!("k{key:02}"), n * (key / 19))));
+    let descriptions: [&dyn Fn(i64) -> Value; 3] = [
+        &|n| json!({ "creationDate": n, "properties": { "kind": 1 } }),
+        &|n| json!({ "label": n.to_string(), "edgePropertyId": "e", "sourceVertex": 0, "targetVertex": 1 }),
+        &|n| json!({ "properties": wide(n) }),
+    ];
+    for describe in descriptions {
+        // If each of these looked at all before it, they would pass the limit on comparing.
+        let merges = Vec::from_iter(
+            (0..4500).chain([7]).map(|n| json!({ "op": "merge", "element": describe(n) })),
+        );
+        let ids = transact(&server, json!(merges));
+        assert_eq!((ids[4499] - ids[0], ids[4500]), (4499, ids[7]));
+    }
+}
+
+#[test]
+fn a_transaction_compares_only_so_much() {
+    let server = Server::start();
+    // Each of these equals any of the descriptions in the first 1,024 keys, which its index has.
+    let wide =
+        |n: usize| Value::from_iter((0..1025).map(|key| (format!("k{key:04}"), n * (key / 1024))));
+    let mut vertex = json!({ "properties": wide(0) });
+    vertex["properties"]["k1024"] = json!("x".repeat(8 << 20));
+    server.put("/vertex", vertex).expect(201);
+    let merges = Vec::from_iter(
+        (0..130).map(|_| json!({ "op": "merge", "element": { "properties": wide(1) } })),
+    );
+    server.post("/transaction", json!(merges)).refused(422, "Limit reached", "1 GiB");
+}

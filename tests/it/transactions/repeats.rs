@@ -131,7 +131,11 @@ fn keys_count_towards_the_quota_but_stop_no_removal_and_no_repeat() {
     let idle = json!(vec![json!({ "op": "update", "element": 0 }); 1000]);
     let mut replies =
         (0..1000).map(|n| keyed(&tenant, &n.to_string()).post("/transaction", idle.clone()));
-    replies.find(|reply| reply.status != 200).unwrap().refused(507, "Quota exceeded", "GraphMiB");
+    replies.find(|reply| reply.status != 200).unwrap().refused(
+        507,
+        "Quota exceeded",
+        "Idempotency keys take",
+    );
     let mut replies =
         (0..1000).map(|n| keyed(&tenant, &format!("small {n}")).post("/transaction", json!([])));
     replies.find(|reply| reply.status != 200).unwrap().expect(507);
@@ -151,4 +155,19 @@ fn neither_a_key_nor_the_values_of_its_request_are_stored_with_it() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert_eq!(memchr::memmem::find(&bytes, b"a-secret"), None);
     }
+}
+
+#[test]
+fn repeats_of_a_run_of_several_transactions_share_it() {
+    let server = Server::start();
+    (0..2).for_each(|_| drop(server.vertices("v", 60_000)));
+    let before = seq_of_cursor(&server.cursor());
+    let run = || answer(keyed(&server, "k").post("/analytics/degree", json!({ "writeBack": "d" })));
+    let answers =
+        std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(run)).map(|it| it.join().unwrap()));
+    assert!(
+        answers.iter().all(|it| *it == answers[0] && it.2 == r#"{"vertices":120000}"#),
+        "{answers:?}"
+    );
+    assert_eq!(seq_of_cursor(&server.cursor()), before + 3);
 }
