@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
@@ -14,11 +15,14 @@ use rusqlite::Connection;
 /// A reset is due each time that the log has grown by this much. So reads aren't held up again and
 /// again while another process, such as a backup, makes the resets fail.
 const STEP_BYTES: u64 = 32 << 20;
+/// Looking at the file's size after every commit would cost a third of the rate of commits.
+const MEASURING_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Wal {
     /// It is absent for a database in memory.
     path: Option<PathBuf>,
     writer: Weak<Mutex<Connection>>,
+    measured: Mutex<Instant>,
     steps: AtomicU64,
     is_reset_due: AtomicBool,
 }
@@ -30,6 +34,7 @@ impl Wal {
         Self {
             path: path.map(|path| format!("{path}-wal").into()),
             writer: Arc::downgrade(writer),
+            measured: Instant::now().into(),
             steps: 0.into(),
             is_reset_due: false.into(),
         }
@@ -37,6 +42,11 @@ impl Wal {
 
     /// To be called after each commit.
     pub fn measure(&self) {
+        let mut measured = self.measured.lock();
+        if measured.elapsed() < MEASURING_PAUSE {
+            return;
+        }
+        *measured = Instant::now();
         let Some(Ok(file)) = self.path.as_ref().map(std::fs::metadata) else { return };
         let steps = file.len() / STEP_BYTES;
         let before = self.steps.swap(steps, Relaxed);

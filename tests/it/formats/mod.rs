@@ -116,7 +116,8 @@ fn write_sample() {
         "compacted",
         json!({ "feed": { "historyEvents": 3 }, "quota": { "diskMiB": 9 } }),
     );
-    compacted.act("/trim");
+    // One receipt is in the snapshot, and one in the log.
+    compacted.header("Idempotency-Key", "early").act("/trim");
     compacted.put("/vertex", json!({ "properties": { "large": "x".repeat(300_000) } })).expect(201);
     compacted.delete("/graphelement/0/large").expect(204);
     let database = rusqlite::Connection::open(server.path("data/graphfeed.db")).unwrap();
@@ -124,7 +125,7 @@ fn write_sample() {
         database.query_row("SELECT MAX(LENGTH(body)) FROM records", [], |row| row.get::<_, i64>(0))
     };
     wait_until("the log is pruned", || largest().unwrap() < 10_000);
-    compacted.vertex("in the tail");
+    compacted.header("Idempotency-Key", "late").vertex("in the tail");
 
     server.crash_and_resume();
     let expected =
