@@ -16,8 +16,9 @@ use crate::tenants::Capacity;
 
 /// A connection can turn idle with no new one arriving, so each worker also looks this often.
 const PERIOD: Duration = Duration::from_millis(250);
-/// A connection gets this long to send a request, before it counts as idle.
-const GRACE: Duration = Duration::from_millis(25);
+/// A connection gets this long to send a request, before it counts as idle. Behind a flood, a new
+/// client waits this long each time that the flood fills the server.
+const GRACE: Duration = Duration::from_millis(15);
 /// The requests of a dropped namespace get this long to be answered. One that its client stalls
 /// would otherwise hold memory beside the share of a new namespace of that name.
 const AFTER_DROP: Duration = Duration::from_secs(2);
