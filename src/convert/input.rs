@@ -44,6 +44,10 @@ impl Input {
         decoded(self.into_bytes())
     }
 
+    pub(super) fn ends_in_head(&self) -> bool {
+        (self.head.len() as u64) < HEAD_BYTES
+    }
+
     pub(super) fn head_text(&self) -> Vec<u8> {
         let mut text = Vec::new();
         decoded(&self.head[..]).read_to_end(&mut text).expect("the bytes are in memory");

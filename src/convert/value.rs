@@ -69,7 +69,7 @@ fn integer(text: &str) -> Option<Cow<'_, str>> {
     is_integer(text).then(|| number(text))?
 }
 
-fn is_integer(text: &str) -> bool {
+pub fn is_integer(text: &str) -> bool {
     let digits = unsigned(text);
     !digits.is_empty() && are_digits(digits)
 }

@@ -1,6 +1,7 @@
 //! CSV files, each of vertices or of edges.
 
 mod column;
+mod float_ids;
 mod header;
 mod row;
 mod rows;
@@ -26,6 +27,7 @@ impl Elements for Table {
     fn start(&mut self) -> Result<bool> {
         let (names, _) = self.rows.next()?.context("the file has no header")?;
         self.header = Header::parse(names)?;
+        float_ids::mark(&mut self.header.columns, &self.rows.take_preview());
         Ok(self.header.is_of_edges)
     }
 

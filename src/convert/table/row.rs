@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 
 use super::column::{Column, Role};
+use super::float_ids::is_float_id;
 use super::header::Header;
 use crate::convert::element::{Edge, Element, Id};
 use crate::convert::value::{Kind, Value, without_zero_fraction};
@@ -50,6 +51,10 @@ impl<'a> Row<'a> {
             Role::Source | Role::Target if cell.is_empty() => bail!("an edge needs both its ends"),
             Role::Id if cell.is_empty() && !self.is_edge => bail!("a vertex needs its id"),
             _ if cell.is_empty() => {}
+            _ if column.has_float_ids && !is_float_id(cell) => bail!(
+                "the ids before this one all end in `.0`, so they were read as whole numbers. Add \
+                 `:string` to the heading to keep them as they are, or `:int` if all are whole"
+            ),
             Role::Ignored => {}
             Role::Id => self.add_id(column, cell)?,
             Role::Source => self.source = Some(id(column, cell)),
@@ -96,6 +101,7 @@ fn id<'a>(column: &'a Column, cell: &'a str) -> Id<'a> {
     // Ids that are declared as numbers are equal if their values are.
     let text = match column.kind {
         Some(Kind::Integer | Kind::Real) => plain_digits(without_zero_fraction(cell)),
+        _ if column.has_float_ids => without_zero_fraction(cell),
         _ => cell,
     };
     Id { space: column.space.as_deref(), text }

@@ -12,22 +12,35 @@ const DELIMITERS: [u8; 4] = *b"|\t;,";
 pub struct Rows {
     reader: Reader<Source>,
     cells: StringRecord,
+    preview: Vec<StringRecord>,
 }
 
 impl Rows {
     /// The delimiter is the one that makes a header of the first row, with the most columns.
     pub fn new(input: Input, is_header: fn(&StringRecord) -> bool) -> Self {
         let head = input.head_text();
+        let head_rows = |delimiter| {
+            let rows = builder(delimiter).from_reader(&head[..]).into_records();
+            rows.map_while(Result::ok).filter(|cells| !is_blank(cells))
+        };
         let fit = |delimiter: &u8| {
-            let rows = builder(*delimiter).from_reader(&head[..]).into_records();
-            let first = rows.map_while(Result::ok).find(|cells| !is_blank(cells));
-            first.map(|names| (is_header(&names), names.len()))
+            head_rows(*delimiter).next().map(|names| (is_header(&names), names.len()))
         };
         let delimiter = DELIMITERS.into_iter().max_by_key(fit).expect("there are delimiters");
+        let mut preview = Vec::from_iter(head_rows(delimiter).skip(1));
+        if !input.ends_in_head() {
+            preview.pop();
+        }
         Self {
+            preview,
             reader: builder(delimiter).from_reader(Source::new(input)),
             cells: StringRecord::new(),
         }
+    }
+
+    /// The whole rows after the header that lie in the file's head. `next` still returns them.
+    pub fn take_preview(&mut self) -> Vec<StringRecord> {
+        std::mem::take(&mut self.preview)
     }
 
     /// The next row that has something in it, and its line.

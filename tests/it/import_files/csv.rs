@@ -67,9 +67,31 @@ fn an_edge_list_makes_its_vertices_also_as_pandas_writes_it() {
     ]);
     assert_eq!(imported(&server, &[("e.csv", edges)]), expected);
 
-    let versions = "source,target,weight:string,type:string\n1,1.0,heavy,t\n";
+    let versions = "source,target:string,weight:string,type:string\n1,1.0,heavy,t\n";
     let expected = json!([[null, { "id": "1" }], [null, { "id": "1.0" }], [0, "edge", 1, { "weight": "heavy", "type": "t" }]]);
     assert_eq!(imported(&server, &[("e.csv", versions)]), expected);
+}
+
+#[test]
+fn ends_that_pandas_wrote_as_floats_are_whole_numbers_but_versions_stay_texts() {
+    let server = Server::start();
+    let ids = |files: &[(&str, &str)]| {
+        let outline = imported(&server, files);
+        let vertices = outline.as_array().unwrap().iter().filter_map(|it| it[1]["id"].as_str());
+        Vec::from_iter(vertices).join(" ")
+    };
+    assert_eq!(ids(&[("e.csv", "source,target\n2,1.0\n3,2.0")]), "2 1 3");
+    assert_eq!(ids(&[("n.csv", "id\n1\n2\n"), ("e.csv", "source,target\n1.0,2\n")]), "1 2");
+    assert_eq!(ids(&[("e.csv", "source,target\n1,1.0\n1,1.1")]), "1 1.0 1.1");
+    assert_eq!(ids(&[("e.csv", "source,target\n1.0,2.0\n")]), "1.0 2.0");
+    assert_eq!(ids(&[("e.csv", "source,target\napp,2.0\n")]), "app 2.0");
+
+    // The file's head ends within a row, just before its `.0`.
+    let long =
+        format!("source,target\n{}", "10,2.0\n".repeat(10_000)).replacen('\n', "\n\n\n\n\n\n", 1);
+    assert!(long[..64 << 10].ends_with("10,2"));
+    assert_eq!(ids(&[("e.csv", &long)]), "10 2");
+    refused(&server, &[("e.csv", long + "10,2.1\n")], "e.csv, line 10007", "`:string`");
 }
 
 #[test]
