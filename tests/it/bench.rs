@@ -158,8 +158,7 @@ fn an_announced_loss_is_a_resync_and_no_failure() {
 fn an_interrupted_run_removes_its_namespaces() {
     let server = Server::start();
     let (child, _) = running_bench(&server);
-    let script = format!("kill -INT {}", child.id());
-    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    signal(child.id(), "INT");
     assert_fails(&child.wait_with_output().unwrap(), "interrupted");
     assert_eq!(scratch_namespaces(&server), [""; 0]);
 }

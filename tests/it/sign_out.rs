@@ -74,8 +74,7 @@ fn a_flood_of_sign_outs_fills_a_bounded_room_and_spares_other_keys() {
 fn a_sign_out_holds_on_every_node() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
-    let [here, asked, streaming] =
-        [(); 3].map(|()| Server::prepare_single(WITH_KEY).env(POSTGRES_URL, &database).started());
+    let [here, asked, streaming] = Server::nodes(WITH_KEY, &database);
     let (cookie, other) = (cookie_of(&here.key("k")), cookie_of(&here.key("k")));
     let stream = streaming.header("Cookie", &cookie).feed("");
     asked.header("Cookie", &cookie).get("/session").expect(200);

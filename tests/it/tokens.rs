@@ -9,6 +9,7 @@ use aws_lc_rs::{rsa, signature};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 
+use crate::access::cookie_of;
 use crate::support::*;
 
 pub const SECRET: &str = "a secret of more than thirty-two bytes";
@@ -98,8 +99,7 @@ fn a_stream_and_a_session_end_when_their_token_expires() {
         bearer(&server, &hs256(claims(600, "write", &["*"]))),
         bearer(&server, &hs256(claims(5, "read", &["default"]))),
     );
-    let cookie =
-        reader.act("/session").header("Set-Cookie").unwrap().split(';').next().unwrap().to_owned();
+    let cookie = cookie_of(&reader);
     let session = server.header("Cookie", &cookie);
     let streams = [reader.feed(""), session.feed("")];
     writer.vertex("in time");

@@ -3,6 +3,7 @@
 use std::thread;
 
 use super::*;
+use crate::access::cookie_of;
 use crate::audit::{append, query};
 
 #[test]
@@ -41,8 +42,7 @@ fn every_subscriber_on_every_node_sees_one_gap_free_order() {
 fn namespaces_checkpoints_sequences_and_cookies_work_across_nodes() {
     let cluster = Cluster::start("[Security]\nApiKey = \"k\"");
     let [a, b, c] = cluster.nodes.each_ref().map(|node| node.key("k"));
-    let cookie =
-        a.act("/session").header("Set-Cookie").unwrap().split(';').next().unwrap().to_owned();
+    let cookie = cookie_of(&a);
     cluster.nodes[1].header("Cookie", &cookie).get("/graph").expect(200);
 
     a.create_ns("old", json!({}));

@@ -90,8 +90,7 @@ fn the_drop_of_an_audited_namespace_is_logged() {
 fn a_node_that_was_behind_neither_hides_the_gap_nor_serves_erased_events() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
-    let [one, other] = [(); 2]
-        .map(|()| Server::prepare_single(&config("")).env(POSTGRES_URL, &database).started());
+    let [one, other] = Server::nodes(&config(""), &database);
     let mut stream = other.stream("/api/v1/feed");
     append_to(&one, "ab");
     assert_eq!(seqs(&stream.events(2)), [1, 2]);

@@ -44,7 +44,7 @@ fn neither_streams_nor_writes_of_the_old_name_outlast_a_rename() {
 
 fn two_nodes(postgres: &Postgres) -> [Server; 2] {
     let database = new_database(&postgres.url());
-    [(); 2].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started())
+    Server::nodes("", &database)
 }
 
 #[test]

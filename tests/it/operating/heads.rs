@@ -75,8 +75,7 @@ fn it_keeps_to_the_scope_as_that_changes() {
 fn a_node_tells_of_what_another_one_commits() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
-    let [one, other] =
-        [(); 2].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started());
+    let [one, other] = Server::nodes("", &database);
     let (mut stream, _) = open(&other);
     let tenant = one.create_ns("acme", json!({}));
     let id = next(&mut stream).1["id"].take();

@@ -7,8 +7,6 @@ mod usage;
 
 use crate::support::*;
 
-const ALWAYS_IDLE: &str = "[Limits]\nIdleSeconds = 0\n";
-
 fn resident(api: &Api) -> Vec<String> {
     let all = api.read("/ns")["namespaces"].take();
     let resident = all.as_array().unwrap().iter().filter(|it| it["usage"]["isResident"] == true);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 
 use super::*;
@@ -40,13 +40,7 @@ impl Tail {
 
     /// Returns the lines that hadn't been taken.
     fn stop(mut self) -> Vec<Value> {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill {}", self.0.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+        signal(self.0.id(), "TERM");
         assert!(self.0.wait().unwrap().success());
         self.1.iter().collect()
     }

@@ -14,6 +14,8 @@ pub use stream::*;
 
 /// How long anything may take before a test gives up. No test asserts a speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Settings with which a namespace leaves memory as soon as nobody uses it.
+pub const ALWAYS_IDLE: &str = "[Limits]\nIdleSeconds = 0\n";
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

@@ -47,6 +47,11 @@ pub fn free_port() -> u16 {
     std::iter::repeat_with(|| next() as u16).find(is_free).unwrap()
 }
 
+pub fn signal(pid: u32, name: &str) {
+    let script = format!("kill -{name} {pid}");
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
+
 /// A size in a process's `/proc` status, such as `VmRSS`, in bytes. A dead process has none.
 #[cfg(target_os = "linux")]
 pub fn process_memory(pid: u32, field: &str) -> Option<usize> {
@@ -89,6 +94,11 @@ impl Server {
     /// For what holds only of a single server: its files, and its epoch for each start.
     pub fn single(config: &str) -> Self {
         Self::prepare_single(config).started()
+    }
+
+    /// The nodes of a cluster with no Redis.
+    pub fn nodes<const N: usize>(config: &str, database: &str) -> [Self; N] {
+        [(); N].map(|()| Self::prepare_single(config).env(POSTGRES_URL, database).started())
     }
 
     pub fn prepare_single(config: &str) -> Self {
@@ -191,8 +201,7 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        signal(self.pid(), name);
     }
 
     pub fn wait_for_exit(&mut self) -> ExitStatus {

@@ -77,7 +77,7 @@ fn only_removals_may_add_to_an_audit_log_that_is_full() {
 fn nodes_that_take_turns_at_an_external_namespace_never_load_it_again() {
     let postgres = services::Postgres::start();
     let database = services::new_database(&postgres.url());
-    let nodes = [(); 2].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started());
+    let nodes = Server::nodes::<2>("", &database);
     nodes[0].create_ns("host", json!({ "source": "external" }));
     let events = json!([{ "kind": "vertexCreated", "id": 1 }]);
     let take_turns = || {

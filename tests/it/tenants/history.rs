@@ -49,8 +49,7 @@ fn cursors_from_before_a_skip_of_seqs_still_replay() {
 fn a_cluster_prunes_old_values_and_a_node_that_slept_still_sends_every_event() {
     let postgres = services::Postgres::start();
     let database = services::new_database(&postgres.url());
-    let [writer, sleeper] =
-        [(); 2].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started());
+    let [writer, sleeper] = Server::nodes("", &database);
     writer.vertex("v");
     sleeper.read("/graph");
     let mut stream = sleeper.feed("");

@@ -17,7 +17,6 @@ use crate::support::*;
 
 /// The server has 96 MiB, so a graph may take 48 and a tenant's share is 16.
 const SMALL_SERVER: &str = "[Limits]\nMemoryMiB = 96\n";
-const ALWAYS_IDLE: &str = "[Limits]\nIdleSeconds = 0\n";
 
 fn metric(server: &Api, name: &str) -> u64 {
     let (text, start) = (server.get("/metrics").expect(200).text, format!("graphfeed_{name} "));

@@ -1,3 +1,5 @@
+//! Quotas bound a namespace's memory, disk and rate of writes.
+
 use super::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Which graphs are in memory, and that clients can't tell.
+
 use super::*;
 
 #[test]
@@ -113,8 +115,7 @@ fn unused_namespaces_give_way_early_when_memory_is_short() {
 fn a_node_holds_only_the_graphs_that_are_used_through_it() {
     let postgres = services::Postgres::start();
     let database = services::new_database(&postgres.url());
-    let [writer, other] =
-        [(); 2].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started());
+    let [writer, other] = Server::nodes("", &database);
     for name in ["followed", "unused"] {
         put_large(&writer.create_ns(name, json!({})), 10 << 20).expect(201);
     }

@@ -1,3 +1,5 @@
+//! No tenant can use up the memory or the connections that the others need.
+
 use super::*;
 
 /// A refusal in the middle of an upload may reach the client as a broken connection.
@@ -140,7 +142,7 @@ fn neither_streams_nor_idle_connections_can_use_up_the_descriptors() {
     server.get("/changefeed").refused(503, "Server busy", "connections");
     let _idle = [(); 300].map(|()| TcpStream::connect(&server.address).unwrap());
 
-    let fresh = Api::new(server.address.rsplit(':').next().unwrap().parse().unwrap());
+    let fresh = Api::at(&server.address);
     fresh.get("/healthz").expect(200);
     let mut stream = other.feed("");
     fresh.ns("other").vertex("served");

@@ -48,7 +48,7 @@ fn on_one_server() {
 fn across_nodes_where_keys_hold_too() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
-    let nodes = [(); 3].map(|()| Server::prepare_single("").env(POSTGRES_URL, &database).started());
+    let nodes = Server::nodes::<3>("", &database);
     race(&nodes);
     super::repeats::race_one_key(&nodes);
 }
