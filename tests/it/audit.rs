@@ -126,16 +126,19 @@ fn the_query_filters_within_the_profile() {
     ] {
         assert_eq!(seqs(&query(&server, filter)), expected, "{filter}");
         let newest_first = Vec::from_iter(expected.into_iter().rev());
-        assert_eq!(seqs(&query_backwards(&server, filter)), newest_first, "{filter}");
+        assert_eq!(
+            seqs(&query_backwards(&server, &format!("{filter}&limit=2"))),
+            newest_first,
+            "{filter}"
+        );
     }
 }
 
-/// As [`query`], from the newest event on, two events a page.
-fn query_backwards(api: &Api, query: &str) -> Vec<Value> {
+/// As [`query`], from the newest event on.
+pub fn query_backwards(api: &Api, query: &str) -> Vec<Value> {
     let (mut events, mut cursor) = (Vec::new(), String::new());
     loop {
-        let page =
-            api.read(&format!("/api/v1/audit?{query}&order=desc&limit=2&before_seq={cursor}"));
+        let page = api.read(&format!("/api/v1/audit?{query}&order=desc&before_seq={cursor}"));
         match page["events"].as_array().unwrap().as_slice() {
             [] => return events,
             found => events.extend_from_slice(found),
@@ -152,9 +155,16 @@ fn the_newest_events_are_found_however_far_back_they_are() {
     let common = json!(vec![json!({ "event_type": "common" }); 25_000]);
     server.post("/api/v1/audit?agent_profile=writer", common).expect(201);
     for filter in ["agent_profile=seller", "event_type=rare"] {
-        assert_eq!(seqs(&query_backwards(&server, filter)), [3, 2, 1], "{filter}");
+        assert_eq!(
+            seqs(&query_backwards(&server, &format!("{filter}&limit=2"))),
+            [3, 2, 1],
+            "{filter}"
+        );
     }
-    assert_eq!(seqs(&query_backwards(&server, "since_seq=25000")), [25_003, 25_002, 25_001]);
+    assert_eq!(
+        seqs(&query_backwards(&server, "since_seq=25000&limit=2")),
+        [25_003, 25_002, 25_001]
+    );
     assert_eq!(seqs(&query(&server, "before_seq=3")), [1, 2]);
     server.get("/api/v1/audit?order=newest").invalid("asc or desc");
 }
@@ -228,7 +238,7 @@ fn a_stalled_reader_and_a_late_one_each_get_every_event_once() {
         assert!(ids.eq(after + 1..=after + count));
     };
     thread::scope(|scope| {
-        // Both sizes, since a large append takes the way through an outbox.
+        // Both sizes, since a large append is staged in a parcel.
         for size in [100, 2000] {
             let server = &server;
             scope.spawn(move || {

@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 
-use crate::audit::{LANES, query};
+use crate::audit::{LANES, query, query_backwards};
 use crate::peers::foreign;
 use crate::support::*;
 
@@ -22,19 +22,6 @@ fn many_lanes(count: usize) -> String {
     };
     let profiles = profile("all", r#"["*"]"#) + &profile("two", r#"["l0", "l1"]"#);
     (0..count).map(lane).collect::<String>() + &profiles
-}
-
-/// Every event that the query gives with `order=desc`, oldest first.
-fn query_backwards(api: &Api, query: &str) -> Vec<Value> {
-    let (mut events, mut before) = (Vec::new(), String::new());
-    loop {
-        let mut page = api.read(&format!("/api/v1/audit?{query}&order=desc&before_seq={before}"));
-        if page["events"] == json!([]) {
-            return events.into_iter().rev().collect();
-        }
-        events.append(page["events"].as_array_mut().unwrap());
-        before = page["cursor"].to_string();
-    }
 }
 
 #[test]
@@ -77,7 +64,8 @@ fn filters_agree_with_a_plain_pass_in_both_directions() {
                 String::from_iter(filters.iter().map(|(name, it)| format!("&{name}={it}")));
             let text = format!("agent_profile={profile}{filters}");
             assert!(seqs(&query(&server, &text)) == expected, "{text}");
-            assert!(seqs(&query_backwards(&server, &text)) == expected, "{text} backwards");
+            let backwards = seqs(&query_backwards(&server, &text));
+            assert!(backwards.iter().rev().eq(&expected), "{text} backwards");
         }
     }
 }
@@ -106,6 +94,11 @@ fn a_stream_takes_the_filters_on_fields_live_and_in_its_replay() {
     assert_eq!(query(&server, filter), sent);
     server.get("/api/v1/feed?since_time=2026-01-01").invalid("no `since_time`");
     server.get("/api/v1/feed?order=desc").invalid("no `order`");
+    let status = |query: &str| Stream::open(&server, &format!("/api/v1/feed?{query}")).err();
+    assert_eq!(status("order=asc"), None);
+    for name in ["since_time", "until_time", "before_seq"] {
+        assert_eq!(status(&format!("{name}=asc")), Some(400), "{name}");
+    }
 }
 
 #[test]

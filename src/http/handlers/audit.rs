@@ -26,7 +26,8 @@ pub async fn stream(call: &mut Call) -> Reply {
     let (profile, query) = (profile_of(call)?, Query::of(&call.request)?);
     let (since, mut wanted) = (query.cursor::<Seq>("since_seq")?, wanted(&query)?);
     for name in ["since_time", "until_time", "before_seq", "order"] {
-        if query.text(name)?.is_some_and(|value| !value.eq_ignore_ascii_case("asc")) {
+        let is_ascending = |value: &str| name == "order" && value.eq_ignore_ascii_case("asc");
+        if query.text(name)?.is_some_and(|value| !is_ascending(value)) {
             return Err(Problem::invalid(format!(
                 "A stream takes no `{name}`. GET /api/v1/audit does."
             )));
