@@ -31,6 +31,8 @@ pub struct Peers(Mutex<Vec<Running>>);
 
 struct Running {
     peer: Peer,
+    /// Its place in the settings, from 1.
+    entry: usize,
     pulls: Pulls,
     _task: AbortOnDropHandle<()>,
 }
@@ -55,12 +57,14 @@ impl Peers {
     pub fn configure(&self, wanted: &[Peer], log: &Arc<AuditLog>) {
         let mut running = self.0.lock();
         running.retain(|running| wanted.contains(&running.peer));
-        for peer in wanted {
-            if !running.iter().any(|running| running.peer == *peer) {
+        for (entry, peer) in (1..).zip(wanted) {
+            if let Some(same) = running.iter_mut().find(|running| running.peer == *peer) {
+                same.entry = entry;
+            } else {
                 let pulls = Pulls::default();
                 let task = actix_web::rt::spawn(follow(peer.clone(), log.clone(), pulls.clone()));
                 let _task = AbortOnDropHandle::new(task);
-                running.push(Running { peer: peer.clone(), pulls, _task });
+                running.push(Running { peer: peer.clone(), entry, pulls, _task });
             }
         }
     }
@@ -68,7 +72,7 @@ impl Peers {
     pub fn register_metrics(&self, registry: &mut Registry) {
         let last_successes = Named::<Gauge>::default();
         let [failures, gaps] = <[Named<Counter>; 2]>::default();
-        for (entry, Running { peer, pulls, .. }) in (1..).zip(self.0.lock().iter()) {
+        for Running { peer, entry, pulls, .. } in self.0.lock().iter() {
             // Two entries may have one URL, with different keys.
             let url = fetch::without_password(&peer.url);
             let labels = vec![label("peer", &url), label("entry", &format!("{entry}"))];

@@ -137,3 +137,15 @@ fn killing_either_side_of_a_sync_repeats_and_loses_nothing() {
     wait_until("the sync is done", || head(&puller) >= EVENTS);
     assert!(log_ids(&puller) == log_ids(&source));
 }
+
+#[test]
+fn the_metrics_name_a_peer_by_its_present_place_in_the_settings() {
+    let [first, second] = [(); 2].map(|()| Server::start());
+    let server = Server::with(&pulling_from(&second));
+    server.reconfigure(&(pulling_from(&first) + &pulling_from(&second)));
+    let metrics = server.get("/metrics").text;
+    for (entry, peer) in [(1, &first), (2, &second)] {
+        let labels = format!("{{peer=\"{}\",entry=\"{entry}\"}}", peer.url("/"));
+        assert!(metrics.contains(&labels), "{labels} is not in {metrics}");
+    }
+}
