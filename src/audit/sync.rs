@@ -69,7 +69,8 @@ impl AuditLog {
         })
     }
 
-    /// How many of a peer's events are older than what their lanes are erased through.
+    /// How many of a peer's events are older than what their lanes are erased through. The
+    /// insert leaves those out by the same rule, but can't tell them from repeats.
     pub async fn count_erased(&self, Arrivals(arrivals): &Arrivals) -> Result<usize> {
         let erasures = self.store.audit_erasures().await?.into_iter();
         let through = HashMap::<_, _>::from_iter(erasures.map(|it| (it.lane, it.through_time.0)));
@@ -82,4 +83,40 @@ impl AuditLog {
 
 fn digest_of_lanes(selection: &Selection) -> String {
     hex::encode(&Sha256::digest(selection.lanes.as_deref().unwrap_or_default().join("/"))[..8])
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::audit::Lanes;
+    use crate::storage::Store;
+    use crate::storage::audit::Erasure;
+    use crate::{config, json};
+
+    #[actix_web::test]
+    async fn the_events_that_count_as_erased_are_those_that_the_insert_leaves_out() {
+        let store = Arc::new(Store::in_memory(1 << 30).unwrap());
+        let settings = config::Audit::default();
+        let log = AuditLog::open(store.clone(), &settings, Lanes::new(&settings).unwrap(), 1 << 20);
+        let log = Arc::new(log.await.unwrap());
+        let (through_seq, through_time, cleared_seq) = (Seq(0), Timestamp(1), Seq(0));
+        let erasure = Erasure { lane: "a".into(), through_seq, through_time, cleared_seq };
+        store.commit_repeatable(vec![erasure.statement()]).await.unwrap();
+
+        for (lane, millis, erased) in [("a", 0, 1), ("a", 1, 1), ("a", 2, 0), ("b", 1, 0)] {
+            let event = serde_json::json!({
+                "log_id": format!("log_{lane}{millis:031}"), "origin_instance_id": "elsewhere",
+                "timestamp": format!("1970-01-01T00:00:00.00{millis}Z"),
+                "event_type": "e", "lane_uuid": lane,
+            });
+            let events = vec![json::parse(&event.to_string()).unwrap()];
+            let (rows, arrivals) = peer_rows(events, None).unwrap();
+            let before = store.audit_head().await.unwrap();
+            log.commit_once(rows).await.unwrap();
+            assert_eq!(store.audit_head().await.unwrap(), before.plus(1 - erased), "{event}");
+            assert_eq!(log.count_erased(&arrivals).await.unwrap(), erased, "{event}");
+        }
+    }
 }
