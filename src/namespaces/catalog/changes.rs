@@ -54,9 +54,9 @@ impl Catalog {
                     format!("There are {limit} namespaces, as many as MaxNamespaces allows.");
                 return Err(Problem::past_limit(detail));
             }
-            let legacy = claim_name(lease.store(), &definition.name, edit).await?;
-            definition.settings = definition.settings.or(legacy.settings);
-            definition.ambiguous_through = legacy.ambiguous_through;
+            let inherited = claim_name(lease.store(), &definition.name, edit).await?;
+            definition.settings = definition.settings.or(inherited.settings);
+            definition.ambiguous_through = inherited.ambiguous_through;
             edit.create(LogId::random(), definition.to_json(), Epochs::first().encode());
             Ok(())
         })
@@ -77,9 +77,9 @@ impl Catalog {
                 namespace.published().refuse_if_mirror()?;
                 give_up_name(lease.store(), &namespace, admin, edit).await?;
                 catalog.registry.check_free(new_name, Some(&name))?;
-                let legacy = claim_name(lease.store(), new_name, edit).await?;
-                definition.settings = legacy.settings.or(definition.settings);
-                definition.ambiguous_through = legacy.ambiguous_through;
+                let inherited = claim_name(lease.store(), new_name, edit).await?;
+                definition.settings = inherited.settings.or(definition.settings);
+                definition.ambiguous_through = inherited.ambiguous_through;
             }
             patch.apply_to(&mut definition, &lanes)?;
             edit.redefine(namespace.journal.id, definition.to_json());
@@ -110,7 +110,7 @@ impl Catalog {
                 }
                 give_up_name(lease.store(), &namespace, admin, edit).await
             };
-            let dropped = catalog.change(Some(subject), plan).await;
+            let dropped = catalog.change_in_turn(Some(subject), plan).await;
             // If this fails, the log tries again by itself.
             let _ = audit.deliver(Appended::Rows).await;
             dropped
@@ -118,28 +118,33 @@ impl Catalog {
         .await
     }
 
-    /// Stores and applies the edit that `plan` makes, in a task that a disconnect can't cancel.
-    /// It holds the `subject` namespace's turn and lease as a write would, and so takes its place
-    /// in the order of that namespace's writes.
+    /// As [`Catalog::change_in_turn`], in a task that a disconnect can't cancel.
     async fn change(
         self: &Arc<Self>,
         subject: Option<String>,
         plan: impl AsyncFnOnce(&Self, &mut Lease, &mut Edit) -> Result<()> + 'static,
     ) -> Result<()> {
-        self.registry.refresh().await?;
         let catalog = self.clone();
-        uncancelled("change", async move {
-            // The namespace's own turn is taken first. A change that waits for a long import then
-            // holds nothing that changes to other namespaces need.
-            let subject = subject.map(|name| catalog.registry.existing(&name)).transpose()?;
-            let _turns = queue_for(async {
-                let turn = OptionFuture::from(subject.as_ref().map(|it| it.journal.turn())).await;
-                (turn, take_turn(Turn::SharedLock).await, catalog.turns_to_change.acquire().await)
-            })
-            .await?;
-            as_server(catalog.store_change(subject.as_deref(), plan)).await
+        uncancelled("change", async move { catalog.change_in_turn(subject, plan).await }).await
+    }
+
+    /// Stores and applies the edit that `plan` makes. It holds the `subject` namespace's turn and
+    /// lease as a write would, and so takes its place in the order of that namespace's writes.
+    async fn change_in_turn(
+        &self,
+        subject: Option<String>,
+        plan: impl AsyncFnOnce(&Self, &mut Lease, &mut Edit) -> Result<()>,
+    ) -> Result<()> {
+        self.registry.refresh().await?;
+        // The namespace's own turn is taken first. A change that waits for a long import then
+        // holds nothing that changes to other namespaces need.
+        let subject = subject.map(|name| self.registry.existing(&name)).transpose()?;
+        let _turns = queue_for(async {
+            let turn = OptionFuture::from(subject.as_ref().map(|it| it.journal.turn())).await;
+            (turn, take_turn(Turn::SharedLock).await, self.turns_to_change.acquire().await)
         })
-        .await
+        .await?;
+        as_server(self.store_change(subject.as_deref(), plan)).await
     }
 
     async fn store_change(

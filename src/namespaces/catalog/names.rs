@@ -23,7 +23,7 @@ pub enum Admin {
 }
 
 /// What a namespace inherits from the earlier namespaces of the same name.
-pub struct Legacy {
+pub struct Inheritance {
     /// The highest seq that they gave out.
     pub ambiguous_through: Seq,
     pub settings: OperatorSettings,
@@ -56,14 +56,14 @@ impl Spellings {
 }
 
 /// Returns what the earlier namespaces of this name have left. The name must be free.
-pub async fn claim_name(store: &Store, name: &str, edit: &mut Edit) -> Result<Legacy> {
+pub async fn claim_name(store: &Store, name: &str, edit: &mut Edit) -> Result<Inheritance> {
     let key = settings_key(name);
     let settings = store.get(&key).await?.map(|json| OperatorSettings::parse(&json)).transpose()?;
     edit.statements.extend(settings.is_some().then(|| storage::delete(&key)));
     // The commits that a restore has lost may have made a namespace of any name.
     let dropped = store.dropped_name(name).await?.unwrap_or_default();
     let ambiguous_through = dropped.max(store.watermark().await?);
-    Ok(Legacy { ambiguous_through, settings: settings.unwrap_or_default() })
+    Ok(Inheritance { ambiguous_through, settings: settings.unwrap_or_default() })
 }
 
 pub async fn give_up_name(
