@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::caller::Grant;
 use super::claims;
-use crate::config::{Claims, Security};
+use crate::config::Security;
 
 /// Why a key or token was not accepted.
 pub(super) struct Refusal {
@@ -36,12 +36,14 @@ struct Signer {
 impl Signers {
     pub fn new(security: &Security, key_set: Option<&JwkSet>) -> Self {
         let signer = |algorithms, key_id, key, material: &str| {
-            let bound = serde_json::json!([material, security.jwt_issuer, security.jwt_audience]);
-            let mut digest = Sha256::new_with_prefix(bound.to_string());
-            if security.claims != Claims::default() {
-                digest.update(serde_json::json!(security.claims).to_string());
+            let Security { jwt_issuer, jwt_audience, claims, .. } = security;
+            let bound = serde_json::json!([material, jwt_issuer, jwt_audience, claims]);
+            Signer {
+                algorithms,
+                key_id,
+                key,
+                fingerprint: Sha256::digest(bound.to_string()).into(),
             }
-            Signer { algorithms, key_id, key, fingerprint: digest.finalize().into() }
         };
         let shared = security.jwt_secret.iter().filter_map(|secret| {
             let key = DecodingKey::from_secret(secret.reveal().as_bytes()).ok()?;
