@@ -56,6 +56,16 @@ impl Capacity {
         self.memory_limit.load(Relaxed)
     }
 
+    /// What may outlast requests. The last eighth of the memory stays free for them.
+    pub(super) fn kept_limit(&self) -> usize {
+        self.memory_limit() / 8 * 7
+    }
+
+    /// A tenant that holds no more than this may go a little past [`Capacity::kept_limit`].
+    fn small_tenant_bytes(&self) -> usize {
+        self.memory_limit() / 256
+    }
+
     pub fn connection_limit(&self) -> usize {
         self.connection_limit.load(Relaxed)
     }
@@ -75,8 +85,9 @@ impl Capacity {
     pub(super) fn has_room_for_derived(&self, more: usize, held: usize) -> bool {
         let (limit, charged) = (self.memory_limit(), self.charged_bytes() + more);
         // A stored graph may be larger than today's limit, and must still be readable.
-        let excess = self.kept.load(Relaxed).saturating_sub(limit / 8 * 7);
-        charged <= limit / 8 * 7 || (held + more <= limit / 256 && charged <= limit + excess)
+        let excess = self.kept.load(Relaxed).saturating_sub(self.kept_limit());
+        charged <= self.kept_limit()
+            || (held + more <= self.small_tenant_bytes() && charged <= limit + excess)
     }
 
     /// As [`Capacity::has_room_for_derived`], if need be by making unused namespaces leave memory.
@@ -110,16 +121,16 @@ impl Capacity {
     pub(super) fn has_room_for_small_graph(&self, graph_bytes: usize) -> bool {
         let limit = self.memory_limit();
         let kept = self.kept.load(Relaxed).saturating_sub(self.overdraft.load(Relaxed));
-        graph_bytes <= limit / 256 && kept <= limit / 32 * 29
+        graph_bytes <= self.small_tenant_bytes() && kept <= limit / 32 * 29
     }
 
     /// Whether the kept memory can grow by `bytes`. If need be, this first makes unused namespaces
-    /// leave memory. An eighth of the limit stays free for requests.
+    /// leave memory.
     ///
     /// The caller must hold no namespace's lock, because freeing memory takes those locks.
     pub fn make_room_to_keep(&self, bytes: usize) -> bool {
         let limit = self.memory_limit();
-        let fits = || self.used_bytes() + bytes <= limit / 8 * 7;
+        let fits = || self.used_bytes() + bytes <= self.kept_limit();
         if fits() {
             return true;
         }
@@ -140,7 +151,7 @@ impl Capacity {
         let spared = if holds_little { 0 } else { limit / 16 };
         let fits = || {
             // A stored graph may be larger than today's limit, and must still be readable.
-            let kept = self.kept.load(Relaxed).min(limit / 8 * 7);
+            let kept = self.kept.load(Relaxed).min(self.kept_limit());
             kept + self.in_flight.load(Relaxed) + bytes + spared <= limit
         };
         fits() || self.make_room_to_keep(bytes) || fits()

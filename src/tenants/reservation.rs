@@ -90,7 +90,7 @@ impl Reservation {
         if self.arrival == Arrival::Import || of_others > limit / 8 {
             return Err(self.tenant.server_is_full());
         }
-        let overdraft = (kept + more).saturating_sub(limit / 8 * 7).min(more);
+        let overdraft = (kept + more).saturating_sub(server.kept_limit()).min(more);
         server.overdraft.fetch_add(overdraft, Relaxed);
         self.overdraft += overdraft;
         Ok(())

@@ -26,6 +26,7 @@ pub async fn write_degrees(
     mut terms: Terms,
     key: Text,
 ) -> Result<Written<usize>> {
+    // A disconnect drops `caller`, so the task can tell if nobody waits for a run yet to begin.
     let caller = Arc::new(());
     let waiting = Arc::downgrade(&caller);
     uncancelled("run", async move {
