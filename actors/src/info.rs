@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::events::Meter;
+use crate::quiet::QuietStretches;
 use crate::{Closing, Counters, Epoch, Seq, Topic};
 
 /// Shared by a feed's handles, its `FeedActor`, its relays and its subscriptions.
@@ -16,13 +17,21 @@ pub(crate) struct FeedInfo {
     pub counters: Arc<Counters>,
     /// A renamed feed keeps its meter, because it keeps its events.
     pub meter: Arc<Meter>,
+    /// A renamed feed keeps these too.
+    pub quiet: Arc<QuietStretches>,
     closed: OnceLock<Closing>,
     last_subscriber_id: AtomicU64,
 }
 
 impl FeedInfo {
-    pub fn new(name: String, epoch: Epoch, counters: Arc<Counters>, meter: Arc<Meter>) -> Self {
-        Self { name, epoch, counters, meter, closed: OnceLock::new(), last_subscriber_id: 0.into() }
+    pub fn new(name: String, epoch: Epoch, counters: Arc<Counters>) -> Self {
+        let (meter, quiet, closed) = Default::default();
+        Self { name, epoch, counters, meter, quiet, closed, last_subscriber_id: 0.into() }
+    }
+
+    pub fn renamed(&self, name: String) -> Self {
+        let (meter, quiet) = (self.meter.clone(), self.quiet.clone());
+        Self { meter, quiet, ..Self::new(name, self.epoch, self.counters.clone()) }
     }
 
     /// Marks the feed as closed. The first reason given stands, and is returned.

@@ -91,6 +91,7 @@ mod info;
 mod log;
 mod messages;
 mod options;
+mod quiet;
 mod status;
 mod subscriber;
 #[cfg(test)]

@@ -127,9 +127,10 @@ pub(crate) type Answer<V> = oneshot::Sender<Result<V, Closing>>;
 pub(crate) enum ResumePoint {
     /// The reader wants only new events.
     Head,
-    /// A client's cursor, which the feed has yet to check. With `needs_commit`, the reader also
-    /// gets the `commit` frame of the transaction that the cursor is in.
-    Unchecked { since: Since, needs_commit: bool },
+    /// A client's cursor, which the feed has yet to check. The reader's filter matches nothing from
+    /// there to `quiet_through`. With `needs_commit`, the reader also gets the `commit` frame of the
+    /// transaction that the cursor is in.
+    Unchecked { since: Since, quiet_through: Seq, needs_commit: bool },
     /// The reader has every event up to this seq, and wants the rest.
     After(Seq),
     /// The reader has every event up to this seq, and gets a resync in place of the rest.
@@ -182,6 +183,8 @@ pub(crate) enum ToRelay<T: Topic> {
 pub(crate) struct NewEvents<T: Topic> {
     pub segments: Vec<Arc<Segment<T>>>,
     pub head: Seq,
+    /// Whether a client can resume after a restart, or at another process that shares the log.
+    pub cursors_outlive_feed: bool,
     pub _in_flight: InFlightGuard,
 }
 

@@ -130,11 +130,6 @@ impl Server {
         command.args(["--cpu-list", cores]).arg(kind.program()?);
         command.current_dir(&directory).stdout(log.try_clone()?).stderr(log);
         kind.configure(&mut command, address, directory.path(), workload.storage)?;
-        command.envs(
-            workload
-                .buffer_size
-                .map(|size| ("GRAPHFEED__ChangeFeed__BufferSize", size.to_string())),
-        );
         if let Goal::Cpu = workload.goal {
             command
                 .env("GRAPHFEED__Server__Workers", if kind == Kind::OneWorker { "1" } else { "2" });

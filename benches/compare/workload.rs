@@ -12,8 +12,6 @@ pub struct Workload {
     pub goal: Goal,
     /// Whether the server has one core and the load another. If not, both may use all cores.
     pub is_pinned: bool,
-    /// graphfeed's `BufferSize`, if not the default.
-    pub buffer_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +39,6 @@ pub enum Goal {
     },
 }
 
-const LABELS: Plan = Plan { labels: 5000, ..Plan::fan_out(5000) };
-
 pub const WORKLOADS: &[Workload] = &[
     unpinned("unpinned-32", "32 subscribers, on all cores", Plan::fan_out(32), Goal::Commits),
     unpinned(
@@ -65,12 +61,12 @@ pub const WORKLOADS: &[Workload] = &[
         storage: Storage::Durable,
         ..row("durable", "32 subscribers, with fsync", Plan::fan_out(32), Goal::Commits)
     },
-    row("labels", "5,000 subscribers with a label each", LABELS, Goal::Commits),
-    // Each subscriber's next event then comes before its position marker is due.
-    Workload {
-        buffer_size: Some(16_384),
-        ..row("labels-unmarked", "the same, with BufferSize = 16384", LABELS, Goal::Commits)
-    },
+    row(
+        "labels",
+        "5,000 subscribers with a label each",
+        Plan { labels: 5000, ..Plan::fan_out(5000) },
+        Goal::Commits,
+    ),
     row(
         "replay",
         "200 clients replay 8,000 events",
@@ -95,15 +91,7 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 const fn row(name: &'static str, description: &'static str, plan: Plan, goal: Goal) -> Workload {
-    Workload {
-        name,
-        description,
-        plan,
-        storage: Storage::Memory,
-        goal,
-        is_pinned: true,
-        buffer_size: None,
-    }
+    Workload { name, description, plan, storage: Storage::Memory, goal, is_pinned: true }
 }
 
 const fn unpinned(

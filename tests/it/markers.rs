@@ -12,8 +12,34 @@ fn a_client_that_saw_no_event_resumes_without_loss() {
 }
 
 #[test]
-fn a_rare_filter_keeps_its_cursor_inside_the_buffer() {
-    let server = Server::with("[ChangeFeed]\nKeepAliveSeconds = 3600");
+fn a_rare_filter_resumes_from_a_cursor_that_has_left_the_buffer() {
+    let server = Server::single("[ChangeFeed]\nKeepAliveSeconds = 3600\nBufferSize = 200");
+    server.vertex("common");
+    let mut stream = server.feed("labels=rare");
+    stream.until_marker();
+    let cursor = stream.last_id.clone().unwrap();
+    (0..20).for_each(|_| drop(server.vertices("common", 50)));
+    server.vertex("rare");
+    assert!(!stream.frame().is_marker());
+    drop(stream);
+    server.vertex("rare");
+
+    let resume = |query: &str| server.feed(&format!("{query}&since={cursor}")).until_marker();
+    assert_eq!(seqs(&resume("labels=rare")), [1002, 1003]);
+    assert_eq!(seqs(&server.feed("labels=rare&since=1").until_marker()), [1002, 1003]);
+    let page = server.get(&format!("/changefeed/events?labels=rare&since={cursor}")).expect(200);
+    assert_eq!(field(page.json()["events"].as_array().unwrap(), "seq"), json!([1002, 1003]));
+    // Each of these has missed events.
+    for query in ["labels=rare,common", "labels=rare&commits=true"] {
+        assert_eq!(field(&resume(query), "reason"), json!(["seekOutOfRange"]));
+    }
+    server.vertices("common", 200);
+    assert_eq!(field(&resume("labels=rare"), "reason"), json!(["seekOutOfRange"]));
+}
+
+#[test]
+fn with_history_a_rare_filter_keeps_its_cursor_inside_the_buffer() {
+    let server = Server::with("[ChangeFeed]\nKeepAliveSeconds = 3600\nHistoryEvents = 8192");
     let mut stream = server.feed("labels=rare");
     (0..90).for_each(|_| drop(server.vertices("common", 100)));
     stream.events_until(|frame| {
@@ -39,7 +65,14 @@ fn keepalives_and_markers_come_while_only_other_events_do() {
 
 #[test]
 fn cutting_a_reader_after_any_marker_loses_nothing() {
-    let server = Server::with("[ChangeFeed]\nBufferSize = 200");
+    for history in [0, 200] {
+        cut_after_markers(&Server::with(&format!(
+            "[ChangeFeed]\nBufferSize = 200\nHistoryEvents = {history}"
+        )));
+    }
+}
+
+fn cut_after_markers(server: &Server) {
     let (mut cursor, mut received) = (server.cursor(), Vec::new());
     for _ in 0..40 {
         let mut stream = server.feed(&format!("labels=rare&since={cursor}"));

@@ -1,6 +1,7 @@
 //! Matching events against filters, and putting them in the subscribers' mailboxes.
 
 mod groups;
+mod member;
 mod pacer;
 mod relay;
 

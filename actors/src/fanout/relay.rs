@@ -16,7 +16,8 @@ use tokio::sync::mpsc;
 use tokio::task::yield_now;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep};
 
-use super::groups::{Groups, MemberId, Membership};
+use super::groups::{Groups, MemberId};
+use super::member::Member;
 use super::pacer::{LastServed, Pacer, TICK};
 use crate::events::{Continuity, Run, SEGMENT_EVENTS, Span};
 use crate::info::{FeedInfo, SubscriberId};
@@ -24,6 +25,7 @@ use crate::messages::{
     Mail, NewEvents, RelayAddress, RelayGuard, RelaySettings, SubscriberAddress, ToRelay,
     ToSubscriber,
 };
+use crate::quiet::QuietStretches;
 use crate::status::add;
 use crate::{Seq, Settings, Topic};
 
@@ -41,19 +43,6 @@ pub(crate) fn spawn_relay<T: Topic>(feed: Arc<FeedInfo>) -> RelayGuard<T> {
     RelayGuard { address: RelayAddress(sender) }
 }
 
-/// A subscriber that this relay serves.
-struct Member<T: Topic> {
-    subscriber: SubscriberAddress<T>,
-    membership: Membership,
-    /// Every matching event up to here is in its mailbox.
-    through: Seq,
-    /// The last `id:` put in its mailbox, which will be its client's cursor.
-    last_id: Seq,
-    /// The tick in which it last got events or a keep-alive.
-    last_busy: u64,
-    last_served: LastServed,
-}
-
 struct Relay<T: Topic> {
     feed: Arc<FeedInfo>,
     settings: RelaySettings,
@@ -64,8 +53,10 @@ struct Relay<T: Topic> {
     pacer: Pacer,
     timer: Interval,
     ticks: u64,
-    /// When the head reaches this seq, some member's cursor may be half a buffer behind.
-    next_marker_check: Seq,
+    /// Absent while clients can resume where these notes are unknown, and so need markers.
+    quiet: Option<Arc<QuietStretches>>,
+    /// When the head reaches this seq, some member may resume from half a buffer behind.
+    next_cursor_check: Seq,
     /// The size of the events taken in since the last time that no member was due.
     bytes_taken_in: usize,
 }
@@ -83,7 +74,8 @@ impl<T: Topic> Relay<T> {
             by_subscriber: HashMap::default(),
             timer: timer(settings.keep_alive),
             ticks: 0,
-            next_marker_check: Seq(0),
+            quiet: None,
+            next_cursor_check: Seq(0),
             bytes_taken_in: 0,
         }
     }
@@ -144,7 +136,7 @@ impl<T: Topic> Relay<T> {
             if self.bytes_taken_in > 0 && self.groups.due_count() == 0 {
                 self.feed.meter.note_queued(std::mem::take(&mut self.bytes_taken_in));
             }
-            if T::MARKS_PROGRESS && self.head >= self.next_marker_check {
+            if T::MARKS_PROGRESS && self.head >= self.next_cursor_check {
                 self.refresh_stale_cursors();
             }
         }
@@ -161,6 +153,7 @@ impl<T: Topic> Relay<T> {
             events_this_turn += segment.entries.len();
             self.bytes_taken_in += segment.bytes;
         }
+        self.quiet = (!events.cursors_outlive_feed).then(|| self.feed.quiet.clone());
         self.advance_head(events.head);
     }
 
@@ -202,12 +195,13 @@ impl<T: Topic> Relay<T> {
             membership,
             through: head,
             last_id: head,
+            resumes_after: head,
             last_busy: self.ticks,
             last_served: LastServed::default(),
         };
         self.members.insert(membership.member, member);
         self.by_subscriber.insert(info.id, membership.member);
-        self.next_marker_check = self.next_marker_check.min(head.plus(self.half_buffer()));
+        self.next_cursor_check = self.next_cursor_check.min(head.plus(self.half_buffer()));
     }
 
     fn detach(&mut self, id: MemberId) -> Option<Member<T>> {
@@ -222,7 +216,7 @@ impl<T: Topic> Relay<T> {
             self.timer = timer(settings.keep_alive);
         }
         (self.settings, self.pacer.longest_wait) = (settings, settings.max_gathering);
-        self.next_marker_check = Seq(0);
+        self.next_cursor_check = Seq(0);
     }
 
     fn free_spare_capacity(&mut self) {
@@ -246,11 +240,14 @@ impl<T: Topic> Relay<T> {
             }
             deliveries += events;
             self.pacer.note_run(events, &mut member.last_served);
-            (member.through, member.last_id, member.last_busy) = (self.head, last, self.ticks);
-            if T::MARKS_PROGRESS && self.head.ahead_of(member.last_id) >= half_buffer {
-                member.send_marker(self.head, &self.groups);
+            (member.through, member.last_busy) = (self.head, self.ticks);
+            (member.last_id, member.resumes_after) = (last, last);
+            if T::MARKS_PROGRESS && self.head.ahead_of(last) >= half_buffer {
+                let quiet = self.quiet.as_deref();
+                member.refresh_cursor(self.head, quiet, &self.groups, self.settings.buffer_size);
             }
-            self.next_marker_check = self.next_marker_check.min(member.last_id.plus(half_buffer));
+            self.next_cursor_check =
+                self.next_cursor_check.min(member.resumes_after.plus(half_buffer));
         }
         add(&self.feed.counters.deliveries, deliveries);
     }
@@ -302,38 +299,29 @@ impl<T: Topic> Relay<T> {
         }
     }
 
-    /// Sends a marker to members whose cursors are half a buffer old. Without it, a client whose
+    /// Moves on the members that would resume from half a buffer back. Without it, a client whose
     /// filter rarely matches would reconnect with a cursor that has left the buffer.
     ///
-    /// Members that are nearly as far behind get one too, so this runs at most 32 times while the
+    /// Members that are nearly as far behind move too, so this runs at most 32 times while the
     /// buffer turns over once.
     fn refresh_stale_cursors(&mut self) {
         let half_buffer = self.half_buffer();
         let nearly_half = half_buffer - half_buffer / 16;
+        let quiet = self.quiet.as_deref();
         let mut stalest = self.head;
         for member in self.members.values_mut() {
-            // A member that is due gets no marker here. `serve` looks at it again.
-            if self.head.ahead_of(member.last_id) >= nearly_half {
-                member.send_marker(self.head, &self.groups);
+            // A member that is due stays as it is here. `serve` looks at it again.
+            if self.head.ahead_of(member.resumes_after) >= nearly_half {
+                member.refresh_cursor(self.head, quiet, &self.groups, self.settings.buffer_size);
             } else {
-                stalest = stalest.min(member.last_id);
+                stalest = stalest.min(member.resumes_after);
             }
         }
-        self.next_marker_check = stalest.plus(half_buffer);
+        self.next_cursor_check = stalest.plus(half_buffer);
     }
 
     fn half_buffer(&self) -> usize {
         self.settings.buffer_size.div_ceil(2)
-    }
-}
-
-impl<T: Topic> Member<T> {
-    /// Moves the client's cursor to the head, unless that would pass events that it has yet to get.
-    fn send_marker(&mut self, head: Seq, groups: &Groups<T>) {
-        if !groups.is_due(self.membership) {
-            (self.through, self.last_id) = (head, head);
-            self.subscriber.mailbox.post(Mail::Marker(head));
-        }
     }
 }
 

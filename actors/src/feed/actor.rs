@@ -84,7 +84,9 @@ impl<T: Topic> FeedActor<T> {
         let segments: Vec<_> =
             batches.into_iter().flat_map(|batch| self.buffer.record(batch)).collect();
         add(&self.info.counters.events, segments.iter().map(|s| s.entries.len()).sum());
-        let events = Arc::new(NewEvents { segments, head: self.head(), _in_flight: in_flight });
+        let (head, cursors_outlive_feed) = (self.head(), self.buffer.spans_epochs());
+        let events =
+            Arc::new(NewEvents { segments, head, cursors_outlive_feed, _in_flight: in_flight });
         self.tell_relays(|| ToRelay::Publish(events.clone()));
     }
 

@@ -106,12 +106,14 @@ impl<T: Topic> Buffer<T> {
             ResumePoint::Head => self.replay(self.head(), false),
             ResumePoint::After(after) => self.replay(after, false),
             ResumePoint::SkipAfter(after, gap) => self.resync(after, gap),
-            ResumePoint::Unchecked { since, needs_commit } => match self.check(since, epoch) {
-                Ok(()) => self.replay(since.seq, needs_commit && since.seq > Seq(0)),
-                // An unknown cursor's seq says nothing about which events the reader has missed.
-                Err(gap @ Gap::UnknownHistory) => self.resync(self.head(), gap),
-                Err(gap) => self.resync(since.seq, gap),
-            },
+            ResumePoint::Unchecked { since, quiet_through, needs_commit } => {
+                match self.check(since, epoch) {
+                    Ok(()) => self.replay(quiet_through, needs_commit && since.seq > Seq(0)),
+                    // An unknown cursor's seq says nothing about which events the reader has missed.
+                    Err(gap @ Gap::UnknownHistory) => self.resync(self.head(), gap),
+                    Err(gap) => self.resync(since.seq, gap),
+                }
+            }
         }
     }
 
@@ -125,9 +127,12 @@ impl<T: Topic> Buffer<T> {
         if !self.earlier_epochs.iter().any(|end| end.epoch == earlier && seq <= end.seq) {
             return Err(Gap::UnknownHistory);
         }
-        // Only a feed that has stored events replays from one epoch into the next.
-        let spans_epochs = self.log.as_ref().is_some_and(|log| log.spans_epochs());
-        if spans_epochs && self.log_floor().is_some() { Ok(()) } else { Err(Gap::OutOfRange) }
+        if self.spans_epochs() { Ok(()) } else { Err(Gap::OutOfRange) }
+    }
+
+    /// Only a feed that has stored events replays from one epoch into the next.
+    pub fn spans_epochs(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| log.spans_epochs()) && self.log_floor().is_some()
     }
 
     fn replay(&self, after: Seq, needs_commit: bool) -> CatchUp<T> {
@@ -224,7 +229,17 @@ mod tests {
     }
 
     fn cursor(epoch: Option<Epoch>, seq: u64) -> ResumePoint {
-        ResumePoint::Unchecked { since: Since { epoch, seq: Seq(seq) }, needs_commit: false }
+        let seq = Seq(seq);
+        ResumePoint::Unchecked {
+            since: Since { epoch, seq },
+            quiet_through: seq,
+            needs_commit: false,
+        }
+    }
+
+    fn at(seq: u64) -> ResumePoint {
+        let seq = Seq(seq);
+        ResumePoint::Unchecked { since: seq.into(), quiet_through: seq, needs_commit: true }
     }
 
     #[test]
@@ -288,7 +303,6 @@ mod tests {
     #[test]
     fn a_reader_of_commits_learns_where_the_transaction_of_its_cursor_ends() {
         let buffer = buffer("ab c", None);
-        let at = |seq| ResumePoint::Unchecked { since: Seq(seq).into(), needs_commit: true };
         assert_eq!(plan(&buffer, at(0)), "1a 2b 3c");
         assert_eq!(plan(&buffer, at(1)), "2b 3c in 2");
         assert_eq!(plan(&buffer, at(2)), "3c in 2");
@@ -312,7 +326,6 @@ mod tests {
         buffer.release();
         buffer.release();
         assert_eq!(buffer.meter.held(), 0);
-        let at = |seq| ResumePoint::Unchecked { since: Seq(seq).into(), needs_commit: true };
         assert_eq!(plan(&buffer, at(2)), "log after 2 in 3");
         assert_eq!(plan(&buffer, at(4)), "log after 4");
         buffer.record(batch(5, "f"));

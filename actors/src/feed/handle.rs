@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::actor::{FeedActor, FeedState};
 use super::buffer::Buffer;
 use super::inbox::{Inbox, NeedsWake};
-use crate::events::{Meter, Packer, Span};
+use crate::events::{Packer, Span};
 use crate::fanout::spawn_relay;
 use crate::info::FeedInfo;
 use crate::messages::{
@@ -20,8 +20,8 @@ use crate::messages::{
     PlanCatchUp, RelayGuard, ReleaseBuffer, ResumePoint, ReviewMemory, ShutDown,
 };
 use crate::{
-    Batch, Closing, Counters, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings,
-    Since, Status, Subscription, Timestamp, Topic,
+    Batch, Closing, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings, Since,
+    Status, Subscription, Timestamp, Topic,
 };
 
 /// A running feed. Clones are handles to the same one, and work on any thread.
@@ -54,22 +54,20 @@ impl<T: Topic> Feed<T> {
     pub fn start(options: Options<T>) -> Self {
         let Options { name, settings, origin, log, counters } = options;
         let head = origin.head;
-        let meter = Arc::<Meter>::default();
-        let buffer = Buffer::new(origin, settings.buffer_size, log, meter.clone());
+        let info = FeedInfo::new(name, head.epoch, counters);
+        let buffer = Buffer::new(origin, settings.buffer_size, log, info.meter.clone());
         let state = FeedState { settings, buffer, ending: Vec::new() };
-        Self::spawn(name, head, counters, meter, std::future::ready(Some(state)))
+        Self::spawn(info, head.seq, std::future::ready(Some(state)))
     }
 
     /// The actor starts when `state` resolves, and messages wait until then. If there is no state,
     /// the feed has faulted.
     fn spawn(
-        name: String,
-        Cursor { epoch, seq: head }: Cursor,
-        counters: Arc<Counters>,
-        meter: Arc<Meter>,
+        info: FeedInfo,
+        head: Seq,
         state: impl Future<Output = Option<FeedState<T>>> + 'static,
     ) -> Self {
-        let info = Arc::new(FeedInfo::new(name, epoch, counters, meter));
+        let info = Arc::new(info);
         let (inbox, context) = (Arc::new(Inbox::new(&info.meter)), Context::<FeedActor<T>>::new());
         let actor = context.address();
         // The address is weak, or the actor would keep itself alive through its events.
@@ -161,16 +159,15 @@ impl<T: Topic> Feed<T> {
     /// Opens a stream, which is live by the time this returns. It stays on this thread, which
     /// must be in an actix `System` or `Arbiter`.
     pub async fn subscribe(&self, request: Request<T>) -> Result<Subscription<T>, Closing> {
-        let (since, needs_commit) = (request.since, request.filter.wants_commits());
-        let resume_at =
-            since.map_or(ResumePoint::Head, |since| ResumePoint::Unchecked { since, needs_commit });
+        let (since, filter) = (request.since, &request.filter);
+        let resume_at = self.resume_point(since, filter, filter.wants_commits());
         let since = since.unwrap_or_else(|| self.head().into());
         let (subscription, admission) = Subscription::open(
             self.0.address.clone(),
             self.local_relay(),
             request,
             resume_at,
-            ResumePoint::Unchecked { since, needs_commit: false },
+            ResumePoint::Unchecked { since, quiet_through: since.seq, needs_commit: false },
         );
         admission.await.map_err(|_| self.why_gone())??;
         Ok(subscription)
@@ -187,8 +184,7 @@ impl<T: Topic> Feed<T> {
         filter: &T::Filter,
         limit: usize,
     ) -> Result<Page<T>, Closing> {
-        let unchecked = |since| ResumePoint::Unchecked { since, needs_commit: false };
-        let mut resume_at = since.map_or(ResumePoint::Head, unchecked);
+        let mut resume_at = self.resume_point(since, filter, false);
         let (spans, through, limit) = loop {
             let (catch_up, head) = self.ask(|answer| PlanCatchUp(resume_at, answer)).await?;
             match catch_up {
@@ -239,13 +235,16 @@ impl<T: Topic> Feed<T> {
         self.0.actor.do_send(ReleaseBuffer);
     }
 
-    /// Whether there is no other clone of this handle, and no [`Subscription`]. If so, dropping
-    /// the handle stops the feed and frees all that it holds, and nobody can tell.
+    /// Whether there is no other clone of this handle, no [`Subscription`], and no earlier
+    /// subscriber that needs this feed to resume. If so, dropping the handle stops the feed and
+    /// frees all that it holds, and nobody can tell.
     pub fn is_only_handle(&self) -> bool {
         // Handles are counted first, because one could subscribe just before it is dropped.
         let is_only_clone = Arc::strong_count(&self.0) == 1;
         fence(Ordering::Acquire);
-        is_only_clone && Arc::strong_count(&self.0.address) == 1
+        is_only_clone
+            && Arc::strong_count(&self.0.address) == 1
+            && self.0.info.quiet.are_all_expired(self.head().seq)
     }
 
     /// Closes the feed with 503 "Namespace dropped". See [`Feed::close`].
@@ -288,8 +287,7 @@ impl<T: Topic> Feed<T> {
             state.buffer.ambiguous_through = ambiguous_through;
             Some(state)
         };
-        let head = Cursor { epoch: self.epoch(), seq: *head };
-        Self::spawn(name, head, self.0.info.counters.clone(), self.0.info.meter.clone(), state)
+        Self::spawn(self.0.info.renamed(name), *head, state)
     }
 
     /// Why the feed has ended, if it has. After [`Closing::FAULTED`], start another.
@@ -301,6 +299,17 @@ impl<T: Topic> Feed<T> {
     #[cfg(feature = "fault-injection")]
     pub fn crash(&self) {
         self.0.actor.do_send(crate::messages::Crash);
+    }
+
+    fn resume_point(
+        &self,
+        since: Option<Since>,
+        filter: &T::Filter,
+        needs_commit: bool,
+    ) -> ResumePoint {
+        let Some(since) = since else { return ResumePoint::Head };
+        let quiet_through = self.0.info.quiet.end_after(filter, since.seq);
+        ResumePoint::Unchecked { since, quiet_through, needs_commit }
     }
 
     async fn ask<V, M>(&self, question: impl FnOnce(Answer<V>) -> M) -> Result<V, Closing>
