@@ -24,6 +24,7 @@ mod convert;
 mod fetch;
 mod freeing;
 mod graph;
+mod grouping;
 mod http;
 mod json;
 mod limits;

@@ -16,16 +16,17 @@ use uuid::Uuid;
 use super::appending::empty_parcel;
 use super::erasing::is_notice;
 use super::event::EventId;
-use super::grouping::Grouping;
+use super::grouping::SmallAppend;
 use super::ids_in_use::IdsInUse;
 use super::topic::{PAGE_EVENTS, entry};
-use super::{Appended, Appending, Audit, Content, Lanes};
+use super::{Appended, Appending, Audit, Content, Lanes, SLICE_EVENTS};
 use crate::config;
+use crate::grouping::Grouping;
 use crate::offload::uncancelled;
 use crate::problem::Result;
 use crate::refresh::Refresh;
 use crate::storage::LogId;
-use crate::storage::audit::Selection;
+use crate::storage::audit::{Selection, StoredRow};
 use crate::storage::images::{Image, ImageKind};
 use crate::storage::{self, Growth, Lease, Statement, StorageError, Store};
 use crate::tenants::as_server;
@@ -41,7 +42,7 @@ pub struct AuditLog {
     pub(super) store: Arc<Store>,
     origin: Mutex<Arc<str>>,
     pub(super) ids_in_use: IdsInUse,
-    pub(super) grouping: Grouping,
+    pub(super) grouping: Arc<Grouping<SmallAppend, storage::Result<Seq>>>,
     lanes: ArcSwap<Lanes>,
     feed: Mutex<ConfiguredFeed>,
     pub counters: Arc<Counters>,
@@ -70,7 +71,7 @@ impl AuditLog {
             store,
             origin: origin.into(),
             ids_in_use: IdsInUse::default(),
-            grouping: Grouping::default(),
+            grouping: Grouping::new(SLICE_EVENTS, 1),
             lanes: ArcSwap::from_pointee(lanes),
             feed: Mutex::new((feed, settings)),
             counters,
@@ -133,9 +134,10 @@ impl AuditLog {
         events: Appending,
         log_ids: &[String],
     ) -> Result<Vec<Seq>> {
+        let bytes = events.bytes();
         match events.into_few_rows() {
             Ok(rows) => {
-                let first = self.commit_grouped(rows).await?;
+                let first = self.commit_grouped(rows, bytes).await?;
                 Ok((0..log_ids.len()).map(|place| first.plus(place)).collect())
             }
             Err(events) => {
@@ -237,6 +239,21 @@ impl AuditLog {
         self.catch_up().await
     }
 
+    /// Sends events without reading them back, unless others have committed before them that are
+    /// yet to be sent. `feed` is the one that ran before their commit. If it has closed, the log may
+    /// have started over without them.
+    pub(super) async fn send_if_next(&self, feed: &Feed<Audit>, rows: Vec<StoredRow>) -> bool {
+        let after = rows[0].seq.minus(1);
+        feed.room().await;
+        let _running = self.feed.lock();
+        let is_next = feed.closed().is_none() && feed.head().seq == after;
+        if is_next {
+            feed.append(batch(after, rows));
+            self.store.announce(LogId::AUDIT);
+        }
+        is_next
+    }
+
     /// Publishes all that had committed when this was called.
     pub(super) async fn catch_up(&self) -> storage::Result<()> {
         let work = async {
@@ -246,12 +263,11 @@ impl AuditLog {
                 let page =
                     self.store.audit_page(&Selection::default(), &mut unread, PAGE_EVENTS).await?;
                 let has_erasure = page.rows.iter().any(is_notice);
-                let mut batch = Batch::after(head);
-                page.rows.into_iter().for_each(|row| batch.push_entry(entry(row)));
+                let batch = batch(head, page.rows);
                 self.feed().room().await;
                 let running = &mut *self.running_feed();
                 if running.0.head().seq != head {
-                    // The log has started over meanwhile.
+                    // Meanwhile an append has sent its own events, or the log has started over.
                     continue;
                 }
                 if let Some(erased) = page.erased {
@@ -286,6 +302,12 @@ impl AuditLog {
 /// The events are stored by now, so a plain failure would invite a retry that repeats them.
 pub(super) fn after_commit(error: StorageError) -> StorageError {
     StorageError::InDoubt(error.to_string())
+}
+
+fn batch(after: Seq, rows: Vec<StoredRow>) -> Batch<Audit> {
+    let mut batch = Batch::after(after);
+    rows.into_iter().for_each(|row| batch.push_entry(entry(row)));
+    batch
 }
 
 fn start_feed(

@@ -48,17 +48,13 @@ pub trait Database: Send + Sync {
     /// The rows of each statement, all from one moment.
     async fn query(&self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
 
-    /// Runs the statements atomically, and returns how many rows they changed once that is on
-    /// disk. Dropping the future doesn't cancel the commit.
-    async fn commit(&self, statements: Vec<Statement>) -> Result<u64>;
+    /// Runs the statements atomically, and returns once that is on disk. Dropping the future
+    /// doesn't cancel the commit.
+    async fn commit(&self, statements: Vec<Statement>) -> Result<Committed>;
 
-    /// Starts a transaction that locks the rows of the query `lock`, and then runs `read`, whose
-    /// rows it returns. `None` from a database that isn't shared, and so needs no lock.
-    async fn begin(
-        &self,
-        _lock: Statement,
-        _read: Statement,
-    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
+    /// Starts a transaction with queries that lock rows, and returns the rows of each. `None` from a
+    /// database that isn't shared, and so needs no lock.
+    async fn begin(&self, _queries: Vec<Statement>) -> Result<Option<Begun>> {
         Ok(None)
     }
 
@@ -83,7 +79,17 @@ pub trait Transaction: Send + Sync {
     /// Runs the statements, and returns the rows of each. The transaction stays open.
     async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Vec<Row>>>;
 
-    async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<u64>;
+    async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<Committed>;
+}
+
+pub type Begun = (Box<dyn Transaction>, Vec<Vec<Row>>);
+
+#[derive(Default)]
+pub struct Committed {
+    /// How many rows the statements changed.
+    pub changed: u64,
+    /// What the last query among them found.
+    pub found: Vec<Row>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -165,6 +171,8 @@ pub enum Cell {
     Integer(i64),
     Text(String),
     Blob(Vec<u8>),
+    /// An array, which only PostgreSQL takes.
+    List(Vec<Cell>),
 }
 
 impl Cell {
@@ -173,6 +181,7 @@ impl Cell {
             Self::Null | Self::Integer(_) => 8,
             Self::Text(text) => text.len(),
             Self::Blob(bytes) => bytes.len(),
+            Self::List(cells) => cells.iter().map(Self::bytes).sum(),
         }
     }
 }
@@ -236,5 +245,11 @@ impl From<&str> for Cell {
 impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<T: Into<Cell>> FromIterator<T> for Cell {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self::List(values.into_iter().map(Into::into).collect())
     }
 }

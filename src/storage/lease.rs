@@ -51,12 +51,13 @@ impl Store {
                 shared_head: SharedHead::NotShared,
             });
         }
-        Box::pin(self.lock(log, logs::select_row(log))).await
+        Box::pin(self.lock(log, logs::lock_row(log))).await
     }
 
     /// A lease of the catalog that also locks every other log.
     pub async fn lease_everything(&self) -> Result<Lease> {
-        self.lock(LogId::CATALOG, statement!("SELECT id FROM logs ORDER BY id DESC")).await
+        self.lock(LogId::CATALOG, statement!("SELECT id FROM logs ORDER BY id DESC FOR UPDATE"))
+            .await
     }
 
     async fn lock(&self, log: LogId, rows: Statement) -> Result<Lease> {
@@ -76,9 +77,9 @@ impl Store {
                 async { (take_turn(Turn::SharedLock).await, queue.clone().lock_owned().await) };
             lease._place_in_queue = Some(queue_for(place).await?);
         }
-        let begun = self.database().begin(rows, logs::select_head(log)).await?;
+        let begun = self.database().begin(vec![rows, logs::select_head(log)]).await?;
         if let Some((transaction, mut rows)) = begun {
-            let head = rows.first_mut().map(logs::read_head).transpose()?;
+            let head = rows[1].first_mut().map(logs::read_head).transpose()?;
             lease.store.transaction = Some(Arc::new(HeldTransaction(Some(transaction).into())));
             lease.shared_head = head.map_or(SharedHead::Dropped, |(_, head)| SharedHead::At(head));
         }
@@ -104,25 +105,46 @@ impl Store {
         }
     }
 
-    /// As [`Store::commit`], for statements that are safe to repeat.
-    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<u64> {
+    /// As [`Store::commit`], for statements that are safe to repeat. It returns what the last query
+    /// among them found.
+    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
         if !self.is_shared() {
-            return self.commit(statements).await;
+            return Ok(self.commit_and_read(statements).await?.found);
         }
-        self.settle_by_repeating(async || self.commit(statements.clone()).await).await
+        let commit = async || self.commit_and_read(statements.clone()).await;
+        Ok(self.settle_by_repeating(commit).await?.found)
     }
 
-    /// Whether the record committed. Getting the lock means that its transaction has ended.
-    async fn settle(&self, log: LogId, point: Point, checksum: i64) -> bool {
-        let select = "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
-        loop {
-            let select = statement!(select, log, point.seq, point.position);
-            if let Ok(lease) = self.lease(log).await
-                && let Ok(found) = lease.store.query(select, Row::take::<i64>).await
-            {
-                return found == [checksum];
+    /// Learns what became of a record, if the outcome of its commit is in doubt. That commit must
+    /// have held the log's lock, so getting the lock means that it has ended.
+    pub(super) async fn settle(
+        &self,
+        outcome: Result<()>,
+        log: LogId,
+        point: Point,
+        checksum: i64,
+    ) -> Result<()> {
+        // SQLite's doubt is about what a restart will find, which no read can settle.
+        let (Err(StorageError::InDoubt(cause)), true) = (&outcome, self.is_shared()) else {
+            return outcome;
+        };
+        let is_stored = async {
+            let select =
+                "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
+            loop {
+                let select = statement!(select, log, point.seq, point.position);
+                if let Ok(lease) = self.lease(log).await
+                    && let Ok(found) = lease.store.query(select, Row::take::<i64>).await
+                {
+                    return found == [checksum];
+                }
+                tokio::time::sleep(SETTLING_PAUSE).await;
             }
-            tokio::time::sleep(SETTLING_PAUSE).await;
+        };
+        match tokio::time::timeout(SETTLING, Box::pin(is_stored)).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(StorageError::Unavailable(cause.clone())),
+            Err(_) => outcome,
         }
     }
 }
@@ -152,8 +174,7 @@ impl Lease {
 
     async fn lock_too(&self, log: LogId) -> Result<()> {
         if let Some(transaction) = &self.store.transaction {
-            let lock = statement!("SELECT id FROM logs WHERE id = ?1 FOR UPDATE", log);
-            transaction.run(vec![lock]).await?;
+            transaction.run(vec![logs::lock_row(log)]).await?;
         }
         Ok(())
     }
@@ -199,18 +220,7 @@ impl Lease {
                 .chain(others),
         );
         let store = Store { transaction: None, ..self.store.clone() };
-        match self.commit(statements).await {
-            // SQLite's doubt is about what a restart will find, which no read can settle.
-            Err(StorageError::InDoubt(cause)) if store.is_shared() => {
-                let settled = Box::pin(store.settle(log, point, checksum));
-                match tokio::time::timeout(SETTLING, settled).await {
-                    Ok(true) => Ok(()),
-                    Ok(false) => Err(StorageError::Unavailable(cause)),
-                    Err(_) => Err(StorageError::InDoubt(cause)),
-                }
-            }
-            outcome => outcome.map(drop),
-        }
+        store.settle(self.commit(statements).await.map(drop), log, point, checksum).await
     }
 
     /// Returns how many rows the statements changed.
@@ -219,7 +229,7 @@ impl Lease {
             return self.store.commit(statements).await;
         };
         let committed = transaction.take()?.commit(statements).await;
-        let changed = committed.inspect_err(|error| self.store.health.fail(error, 0))?;
+        let changed = committed.inspect_err(|error| self.store.health.fail(error, 0))?.changed;
         self.store.announce(self.log);
         Ok(changed)
     }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use graphfeed_actors::Seq;
 
+use super::database::Cell;
 use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -71,8 +72,8 @@ macro_rules! select_heads {
     };
 }
 
-pub(super) fn select_row(log: LogId) -> Statement {
-    statement!("SELECT id FROM logs WHERE id = ?1", log)
+pub(super) fn lock_row(log: LogId) -> Statement {
+    statement!("SELECT id FROM logs WHERE id = ?1 FOR UPDATE", log)
 }
 
 pub(super) fn select_head(log: LogId) -> Statement {
@@ -84,17 +85,21 @@ pub fn create(log: LogId) -> Statement {
 }
 
 pub(super) fn insert(log: LogId, record: Record) -> Statement {
+    let insert = "INSERT INTO records (log, seq, position, events, checksum, body) \
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+    Statement { parameters: cells(log, record).into(), ..statement!(insert) }
+}
+
+pub(super) fn cells(log: LogId, record: Record) -> [Cell; 6] {
     let (checksum, Record { point, events, body }) = (record.checksum(), record);
-    statement!(
-        "INSERT INTO records (log, seq, position, events, checksum, body) \
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        log,
-        point.seq,
-        point.position,
-        events,
-        checksum,
-        body
-    )
+    [
+        log.into(),
+        point.seq.into(),
+        point.position.into(),
+        events.into(),
+        checksum.into(),
+        body.into(),
+    ]
 }
 
 pub fn set_head(log: LogId, head: Point, summary: Option<Vec<u8>>) -> Statement {
@@ -191,7 +196,7 @@ pub(super) fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
     ))
 }
 
-fn read_point(row: &mut Row) -> Result<Point> {
+pub(super) fn read_point(row: &mut Row) -> Result<Point> {
     Ok(Point { seq: row.take()?, position: row.take()? })
 }
 

@@ -4,9 +4,10 @@
 //! `open_store` in `app.rs` calls. Each of the other files knows a few tables, and adds the methods
 //! that read and write them to [`Store`]. None of them knows what the bytes in a record mean.
 //!
-//! A back end that says it is shared is taken to be PostgreSQL: `lineage` and `lease` then send it
-//! SQL that SQLite doesn't have.
+//! A back end that says it is shared is taken to be PostgreSQL: `lineage`, `lease` and `appends` then
+//! send it SQL that SQLite doesn't have.
 
+mod appends;
 pub mod audit;
 pub mod catalog;
 mod database;
@@ -30,6 +31,7 @@ mod sqlite;
 mod store;
 mod transfer;
 
+pub use appends::Append;
 use database::{Database, Row, statement};
 pub use database::{Result, Statement, StorageError};
 pub use encoding::{decode, decode_start, encode};
@@ -40,4 +42,4 @@ pub use meta::{delete, put};
 pub use postgres::address;
 pub use room::Growth;
 pub use sqlite::{backup, check_exists};
-pub use store::Store;
+pub use store::{Store, commit_turn};

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
 
-use super::database::{Purpose, Transaction};
+use super::appends::Appends;
+use super::database::{Committed, Purpose, Transaction};
 use super::health::Health;
 use super::{Database, LogId, Result, Row, Statement, StorageError};
 use crate::tenants::{Turn, take_turn};
@@ -28,6 +29,7 @@ pub struct Store {
 pub(super) struct Shared {
     database: ArcSwap<Box<dyn Database>>,
     pub(super) lock_queues: LockQueues,
+    pub(super) appends: Appends,
     /// The images that this process is still writing, which the janitor must leave alone.
     pub(super) staging: Mutex<HashSet<LogId>>,
     pub(super) has_garbage: Notify,
@@ -63,11 +65,22 @@ impl HeldTransaction {
     }
 }
 
+/// Waits for the current tenant's turn to commit this much, of which it may have `most_at_once`
+/// under way if they are small.
+pub async fn commit_turn(
+    statements: usize,
+    bytes: usize,
+    most_at_once: usize,
+) -> Option<OwnedSemaphorePermit> {
+    take_turn(Turn::commit_of(bytes + statements * STATEMENT_COST, most_at_once)).await
+}
+
 impl Store {
     pub(super) fn new(database: impl Database + 'static) -> Self {
         let shared = Shared {
             database: ArcSwap::from_pointee(Box::new(database)),
             lock_queues: LockQueues::default(),
+            appends: Appends::default(),
             staging: Mutex::default(),
             has_garbage: Notify::new(),
             has_erased: Notify::new(),
@@ -126,16 +139,22 @@ impl Store {
     }
 
     /// Runs the statements atomically, and returns how many rows they changed once that is on disk.
-    pub async fn commit(&self, mut statements: Vec<Statement>) -> Result<u64> {
+    pub async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+        Ok(self.commit_and_read(statements).await?.changed)
+    }
+
+    pub(super) async fn commit_and_read(
+        &self,
+        mut statements: Vec<Statement>,
+    ) -> Result<Committed> {
         assert!(self.transaction.is_none(), "the holder of a row lock commits through its lease");
         if let Some(first) = statements.first_mut() {
             first.purpose = self.purpose;
         }
         let bytes = statements.iter().map(Statement::bytes).sum();
         let database = self.database();
-        let cost = bytes + statements.len() * STATEMENT_COST;
         let _turn =
-            take_turn(Turn::commit_of(cost, database.dialect().commits_of_one_tenant)).await;
+            commit_turn(statements.len(), bytes, database.dialect().commits_of_one_tenant).await;
         database.commit(statements).await.inspect_err(|error| self.health.fail(error, bytes))
     }
 

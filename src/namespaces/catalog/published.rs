@@ -113,7 +113,7 @@ impl Published {
         successor
     }
 
-    pub(super) fn entry(&self) -> &EntryVersion {
+    pub fn entry(&self) -> &EntryVersion {
         &self.entry
     }
 

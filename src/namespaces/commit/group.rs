@@ -11,7 +11,10 @@ use super::write::{Moment, Pending};
 use crate::audit::{Appending, AuditLog};
 use crate::graph::{Budget, Mutation, Step, Transaction};
 use crate::namespaces::catalog::Definition;
-use crate::namespaces::journal::{Events, Journal, LoggedTransaction, Packing, State};
+use crate::namespaces::journal::{
+    Events, Journal, LoggedTransaction, Packing, State, encode_summary,
+};
+use crate::storage::logs::Point;
 use crate::tenants::Charge;
 
 /// A group is closed once its writes take this much to commit. The others wait for the next one.
@@ -30,15 +33,28 @@ pub struct Basis {
 
 /// What the group would commit.
 pub struct Draft {
-    pub state: State,
-    pub events: Events,
     pub packing: Packing,
     pub audit: Appending,
+    pub next: Next,
+}
+
+/// What the namespace moves on to, once the draft is stored.
+pub struct Next {
+    pub state: State,
+    pub events: Events,
     pub resyncs: Vec<Reason>,
     /// For each write that is in the group, the head after it.
     pub heads: Vec<Seq>,
     pub empties_graph: bool,
     pub memory: Charge,
+}
+
+impl Next {
+    /// Takes note of where the records end, and returns the summary to store with them.
+    pub fn summary_at(&mut self, end: Point) -> Vec<u8> {
+        self.state.summary.head.position = end.position;
+        encode_summary(&self.state.summary)
+    }
 }
 
 /// Makes a group of the first writes. It is `None` if the budget doesn't suffice, and the writes can
@@ -101,7 +117,8 @@ pub fn run(basis: &Basis, writes: &mut [Box<dyn Pending>], mut budget: Budget) -
     }
     let (packing, memory) = (journal.pack(start, transactions), costs.memory);
     let empties_graph = state.graph.element_bytes() == 0 && basis.state.graph.element_bytes() > 0;
-    Some(Draft { state, events, packing, audit, resyncs, heads, empties_graph, memory })
+    let next = Next { state, events, resyncs, heads, empties_graph, memory };
+    Some(Draft { packing, audit, next })
 }
 
 /// The steps of each transaction that has any.

@@ -35,8 +35,7 @@ pub trait Pending: Send {
     /// Whether nobody waits for its answer any more.
     fn is_abandoned(&self) -> bool;
 
-    /// Returns whether it succeeded. If the budget has a limit, it may be run again, on the same
-    /// state.
+    /// Returns whether it succeeded. If the budget has a limit, it may be run again.
     fn run(&mut self, transaction: &mut Transaction, before: &Summary, moment: Moment) -> bool;
 
     /// Replaces the result of a write that has run with a refusal, as when it exceeds a quota.

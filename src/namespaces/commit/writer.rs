@@ -7,7 +7,7 @@ use std::time::Instant;
 use graphfeed_actors::{Cursor, Seq};
 use tokio::sync::SemaphorePermit;
 
-use super::group::{self, Basis, Draft};
+use super::group::{self, Basis, Draft, Next};
 use super::queue::{Draining, Queues};
 use super::write::{Pending, pending};
 use super::{Outcome, Terms, Written};
@@ -15,11 +15,11 @@ use crate::audit::AuditLog;
 use crate::freeing::drop_elsewhere;
 use crate::graph::{Budget, Transaction};
 use crate::metrics::Metrics;
-use crate::namespaces::catalog::Namespace;
-use crate::namespaces::journal::{Packing, SlowWrite, State, Summary, encode_summary};
+use crate::namespaces::catalog::{Definition, Namespace};
+use crate::namespaces::journal::{Packing, SlowWrite, State, Summary};
 use crate::offload::offload;
 use crate::problem::{Problem, Result};
-use crate::storage::{self, Lease};
+use crate::storage::{self, Append, Lease};
 
 /// A server has one, for all its namespaces.
 pub struct Writer {
@@ -91,10 +91,15 @@ impl Writer {
         let head = namespace.published().summary()?.clone();
         namespace.journal.keep_up_with(&head).await;
         let _turn = namespace.journal.turn().await;
-        let (mut lease, draft, room) = self.draft(namespace, writes).await?;
-        let Draft { mut state, events, mut packing, audit, resyncs, heads, empties_graph, memory } =
-            draft;
-        if empties_graph {
+        if namespace.journal.is_written_only_here()
+            && let Some(next) = Box::pin(self.store_without_lease(namespace, writes)).await?
+        {
+            return Ok(self.publish(namespace, next));
+        }
+        let (mut lease, Draft { mut next, mut packing, audit }, room) =
+            self.draft(namespace, writes).await?;
+        let was_up_to_date = packing.start == head.head && !packing.records.is_empty();
+        if next.empties_graph {
             lease.frees_space();
         }
         let stored = async {
@@ -102,28 +107,81 @@ impl Writer {
                 packing = Box::pin(stage_all_but_last(&lease, packing)).await?;
             }
             let Packing { start, records, end, .. } = packing;
-            state.summary.head.position = end.position;
             let mut statements = Vec::new();
             let staged = audit.stage(lease.store(), namespace.journal.id, &mut statements).await?;
-            let summary = encode_summary(&state.summary);
+            let summary = next.summary_at(end);
             lease.append(start, records, summary, statements).await.map(|()| staged.committed())
         };
         let appended = match stored.await {
             Ok(appended) => appended,
             Err(error) => {
-                drop_elsewhere((state, events));
+                drop_elsewhere((next.state, next.events));
                 return Err(error.into());
             }
         };
-        drop((room, memory));
+        drop(room);
+        namespace.journal.note_only_writer(was_up_to_date);
+        let published = self.publish(namespace, next);
+        // The write has committed even if this delivery fails. The audit log then tries again by
+        // itself.
+        let _ = self.audit.deliver(appended).await;
+        Ok(published)
+    }
+
+    /// In a cluster, stores a small group on the assumption that no other node has written. It is
+    /// `None` if nothing was stored, and the writes must be run again with a lease. That includes
+    /// writes that change nothing, since only the lease shows that they saw the latest state.
+    async fn store_without_lease(
+        &self,
+        namespace: &Arc<Namespace>,
+        writes: &mut [Box<dyn Pending>],
+    ) -> Result<Option<Next>> {
+        let (state, entry) = {
+            let published = namespace.published();
+            (published.state()?, published.entry().clone())
+        };
+        let Some(state) = state.filter(|_| entry.definition.settings.audit_lane.is_none()) else {
+            return Ok(None);
+        };
+        let basis = self.basis(
+            namespace,
+            state,
+            entry.definition,
+            namespace.journal.disk_for_graph().await?,
+        )?;
+        let Some(Draft { mut next, packing, .. }) = group::run(&basis, writes, Budget::BRIEF)
+        else {
+            return Ok(None);
+        };
+        let (true, Ok([record])) = (packing.is_last(), <[_; 1]>::try_from(packing.records)) else {
+            return Ok(None);
+        };
+        let (log, head, summary) =
+            (namespace.journal.id, packing.start, next.summary_at(packing.end));
+        let append = Append { log, head, entry_version: entry.version, record, summary };
+        Ok(namespace.journal.try_append(append).await?.then_some(next))
+    }
+
+    fn publish(&self, namespace: &Arc<Namespace>, next: Next) -> (Cursor, Vec<Seq>) {
+        let Next { state, events, resyncs, heads, memory, .. } = next;
+        drop(memory);
         let head = state.summary.clone();
         let cursor = namespace.published().publish(state, events);
         resyncs.into_iter().for_each(|reason| self.metrics.count_resync(reason));
         namespace.compact_if_due(&head);
-        // The write has committed even if this delivery fails. The audit log then tries again by
-        // itself.
-        let _ = self.audit.deliver(appended).await;
-        Ok((cursor, heads))
+        (cursor, heads)
+    }
+
+    fn basis(
+        &self,
+        namespace: &Namespace,
+        state: State,
+        definition: Arc<Definition>,
+        disk_for_graph: Option<usize>,
+    ) -> Result<Basis> {
+        let (journal, audit) = (namespace.journal.clone(), self.audit.clone());
+        let epoch = namespace.published().cursor()?.epoch;
+        Ok(Basis { state, epoch, definition, journal, audit, disk_for_graph })
     }
 
     /// Runs the writes under a lease: in place if they are brief, and on another thread if not.
@@ -142,10 +200,7 @@ impl Writer {
         let mut is_large = false;
         loop {
             let (lease, state) = self.lease(namespace).await?;
-            let (definition, audit) = (namespace.definition(), self.audit.clone());
-            let epoch = namespace.published().cursor()?.epoch;
-            let basis =
-                Basis { state, epoch, definition, journal: journal.clone(), audit, disk_for_graph };
+            let basis = self.basis(namespace, state, namespace.definition(), disk_for_graph)?;
             if let Some(draft) = group::run(&basis, writes, Budget::BRIEF) {
                 return Ok((lease, draft, room));
             }
@@ -193,7 +248,7 @@ async fn draft_elsewhere(basis: Basis, writes: &mut Vec<Box<dyn Pending>>) -> Dr
     let (draft, moved) = offload(move || {
         let draft = group::run(&basis, &mut moved, Budget::UNLIMITED);
         let draft = draft.expect("the budget has no limit");
-        moved[..draft.heads.len()].iter_mut().for_each(|write| write.release_input());
+        moved[..draft.next.heads.len()].iter_mut().for_each(|write| write.release_input());
         (draft, moved)
     })
     .await;

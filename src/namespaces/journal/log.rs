@@ -1,6 +1,8 @@
 //! One namespace's journal.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use graphfeed_actors::graph::GraphTopic;
 use graphfeed_actors::{Log, Seq, Settings};
@@ -18,7 +20,7 @@ use crate::graph::Graph;
 use crate::problem::Problem;
 use crate::storage::images::Image;
 use crate::storage::logs::{Head, Point, SharedHead};
-use crate::storage::{Lease, LogId, Result, StorageError, Store};
+use crate::storage::{Append, Lease, LogId, Result, StorageError, Store};
 use crate::tenants::{Arrival, Reservation, Tenant, Ticket};
 
 /// How much writers may log during one round of compaction, before they wait for its end.
@@ -38,6 +40,8 @@ pub struct Journal {
     turn: Arc<Mutex<()>>,
     /// All journals of a server share it.
     lock_room: Arc<LockRoom>,
+    /// Whether this node's last commit to a shared log met none of another node.
+    is_written_only_here: AtomicBool,
 }
 
 /// A namespace after it has followed what other nodes logged.
@@ -71,6 +75,7 @@ impl Journal {
             history,
             turn,
             lock_room,
+            is_written_only_here: false.into(),
         }
     }
 
@@ -93,6 +98,22 @@ impl Journal {
     /// The right to append. The caller holds the turn.
     pub async fn lease(&self) -> Result<Lease> {
         self.store.lease(self.id).await
+    }
+
+    /// Whether [`Journal::try_append`] is likely to succeed. It is never so on a single server,
+    /// where a lease costs nothing.
+    pub fn is_written_only_here(&self) -> bool {
+        self.is_written_only_here.load(Relaxed)
+    }
+
+    pub fn note_only_writer(&self, is_only_writer: bool) {
+        self.is_written_only_here
+            .store(is_only_writer && self.kind == JournalKind::Shared, Relaxed);
+    }
+
+    /// See [`Store::try_append`]. The caller holds the turn.
+    pub async fn try_append(&self, append: Append) -> Result<bool> {
+        self.store.try_append(append).await
     }
 
     /// In a cluster, a slow write first needs a permit from `LockRoom`, and this returns the wait

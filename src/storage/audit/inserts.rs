@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use graphfeed_actors::Seq;
 
-use super::{Fields, NO_LANE, NewRow, bytes, fields};
+use super::{Fields, NO_LANE, NewRow, OWN_SEQ, StoredRow, bytes, fields};
 use crate::storage::database::Cell;
-use crate::storage::{LogId, Statement, Store, statement};
+use crate::storage::{LogId, Result, Statement, Store, statement};
 
 const INTO: &str = "INSERT INTO audit (seq, log_id, origin, lane, sr_id, target_id, event_type, \
     actor_profile, time, is_copy, body)";
@@ -37,6 +37,20 @@ impl Store {
     /// seqs are in commit order, and no reader sees one before all that are lower.
     pub fn audit_inserts(&self, rows: Vec<NewRow>) -> Vec<Statement> {
         self.audit_inserts_from(Seq(1), rows)
+    }
+
+    /// Commits at least one row of this server's own, all with new ids.
+    pub async fn append_audit_rows(&self, rows: Vec<NewRow>) -> Result<Vec<StoredRow>> {
+        let read_first = statement!(OWN_SEQ, rows[0].log_id.as_str(), rows[0].origin.as_str());
+        let sent = rows
+            .iter()
+            .map(|row| (row.lane.clone().unwrap_or_else(|| NO_LANE.into()), row.body.clone()));
+        let sent = Vec::from_iter(sent);
+        let mut statements = self.audit_inserts(rows);
+        statements.push(read_first);
+        let first: Seq = self.commit_repeatable(statements).await?[0].take()?;
+        let stored = |(place, (lane, body))| StoredRow::new(first.plus(place), lane, body);
+        Ok(sent.into_iter().enumerate().map(stored).collect())
     }
 
     /// As [`Store::audit_inserts`], with no seq below `lowest`.

@@ -47,6 +47,10 @@ pub struct StoredRow {
 }
 
 impl StoredRow {
+    fn new(seq: Seq, lane: String, body: String) -> Self {
+        Self { seq, lane, body, fields: OnceLock::new() }
+    }
+
     /// They are parsed on first use, since most streams have no filter.
     pub fn fields(&self) -> &Fields {
         self.fields.get_or_init(|| fields::read(&self.body).0.into())

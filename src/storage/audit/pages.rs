@@ -139,7 +139,7 @@ impl Store {
 }
 
 fn read_row(mut row: Row) -> Result<StoredRow> {
-    Ok(StoredRow { seq: row.take()?, lane: row.take()?, body: row.take()?, fields: <_>::default() })
+    Ok(StoredRow::new(row.take()?, row.take()?, row.take()?))
 }
 
 /// Whether a page may have ended before its range did.

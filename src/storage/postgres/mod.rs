@@ -19,7 +19,7 @@ use pools::Pools;
 use session::Session;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use super::database::{Cell, Dialect, Purpose, Transaction};
+use super::database::{Begun, Cell, Committed, Dialect, Purpose};
 use super::schema;
 use super::{Database, Result, Row, Statement, StorageError, health, statement};
 
@@ -91,7 +91,7 @@ impl Database for Postgres {
         Session::take(&self.pools, &self.pools.reads).await?.read_at_one_moment(statements).await
     }
 
-    async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+    async fn commit(&self, statements: Vec<Statement>) -> Result<Committed> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         let is_trial = statements.first().is_some_and(|first| first.purpose == Purpose::Trial);
         if is_trial {
@@ -105,15 +105,12 @@ impl Database for Postgres {
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
     }
 
-    async fn begin(
-        &self,
-        lock: Statement,
-        read: Statement,
-    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
+    async fn begin(&self, queries: Vec<Statement>) -> Result<Option<Begun>> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         let mut session = Session::take(&self.pools, &self.pools.locks).await?;
-        let lock = Statement { sql: format!("{} FOR UPDATE", lock.sql).into(), ..lock };
-        let rows = session.read(self.begin_with([lock, read])).await?.pop().unwrap_or_default();
+        let count = queries.len();
+        let mut rows = session.read(self.begin_with(queries)).await?;
+        rows.drain(..rows.len() - count);
         Ok(Some((Box::new(session), rows)))
     }
 
@@ -137,6 +134,7 @@ impl ToSql for Cell {
             Self::Integer(number) => number.to_sql_checked(kind, out),
             Self::Text(text) => text.to_sql_checked(kind, out),
             Self::Blob(bytes) => bytes.to_sql_checked(kind, out),
+            Self::List(cells) => cells.to_sql_checked(kind, out),
         }
     }
 

@@ -14,7 +14,7 @@ use tokio_postgres::types::Type;
 use super::abandoned::Abandoned;
 use super::error::no_answer;
 use super::pools::{Pool, Pooled, Pools};
-use crate::storage::database::{Cell, Transaction};
+use crate::storage::database::{Cell, Committed, Transaction};
 use crate::storage::{Result, Row, Statement, StorageError, statement};
 
 /// A transaction's deadline grows by a second for each this many bytes that it has sent, since the
@@ -94,8 +94,8 @@ impl Session {
         Ok(self.answer(MIGRATION_TIMEOUT + self.answer_timeout(), script).await?)
     }
 
-    /// Runs the last statements and commits. Returns how many rows they changed.
-    pub async fn finish(mut self, mut statements: Vec<Statement>) -> Result<u64> {
+    /// Runs the last statements and commits.
+    pub async fn finish(mut self, mut statements: Vec<Statement>) -> Result<Committed> {
         self.state = State::Open;
         statements.push(statement!("COMMIT"));
         let prepared = self.prepare(&statements).await?;
@@ -109,7 +109,13 @@ impl Session {
                         "PostgreSQL: the wait for the synchronous standby was cancelled".into(),
                     );
                 }
-                Ok(outcomes.iter().map(|(_, changed)| changed).sum())
+                let changed = outcomes.iter().map(|(_, changed)| changed).sum();
+                let last_query =
+                    prepared.iter().zip(outcomes).rfind(|(it, _)| !it.columns().is_empty());
+                Ok(Committed {
+                    changed,
+                    found: last_query.map(|(_, (rows, _))| rows).unwrap_or_default(),
+                })
             }
             // If the server refused a statement, the COMMIT behind it rolls back. After any other
             // failure, the COMMIT may have run.
@@ -212,7 +218,7 @@ impl Transaction for Session {
         self.read(statements).await
     }
 
-    async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<u64> {
+    async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<Committed> {
         self.finish(statements).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod directory;
 mod reserve;
+mod rows;
 mod wal;
 mod writer;
 
@@ -13,13 +14,12 @@ use async_trait::async_trait;
 pub use directory::{backup, check_exists};
 use parking_lot::Mutex;
 use reserve::{DiskSize, Reserve};
-use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::Semaphore;
 use wal::Wal;
 use writer::WriterThread;
 
-use super::database::{Cell, Dialect, Space};
+use super::database::{Committed, Dialect, Space};
 use super::{Database, Result, Row, Statement, StorageError};
 use crate::threads::outcome;
 
@@ -136,7 +136,7 @@ impl Database for Sqlite {
         .await
     }
 
-    async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+    async fn commit(&self, statements: Vec<Statement>) -> Result<Committed> {
         self.writer.commit(statements).await
     }
 
@@ -165,42 +165,9 @@ impl Database for Sqlite {
 fn read(connection: &mut Connection, statements: &[Statement]) -> Result<Vec<Vec<Row>>> {
     let transaction = connection.transaction()?;
     let read_one = |statement: &Statement| {
-        let mut prepared = transaction.prepare_cached(&statement.sql)?;
-        let columns = prepared.column_count();
-        let mut found = prepared.query(params_from_iter(&statement.parameters))?;
-        let (mut rows, mut bytes) = (Vec::new(), 0);
-        while statement.byte_limit.is_none_or(|limit| bytes < limit)
-            && let Some(row) = found.next()?
-        {
-            let cells: Vec<_> = (0..columns).map(|index| cell(row.get_ref_unwrap(index))).collect();
-            let row = Row(cells.into_iter());
-            bytes += row.bytes();
-            rows.push(row);
-        }
-        Ok(rows)
+        rows::read(&mut *transaction.prepare_cached(&statement.sql)?, statement)
     };
     statements.iter().map(read_one).collect()
-}
-
-/// A value that we never store becomes `Null`, which its reader then reports as damage.
-fn cell(value: ValueRef<'_>) -> Cell {
-    match value {
-        ValueRef::Integer(number) => Cell::Integer(number),
-        ValueRef::Text(text) => str::from_utf8(text).ok().into(),
-        ValueRef::Blob(bytes) => Cell::Blob(bytes.into()),
-        ValueRef::Null | ValueRef::Real(_) => Cell::Null,
-    }
-}
-
-impl ToSql for Cell {
-    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
-        match self {
-            Self::Null => parameter.assign_null(),
-            Self::Integer(number) => number.to_sql(parameter),
-            Self::Text(text) => text.to_sql(parameter),
-            Self::Blob(bytes) => bytes.to_sql(parameter),
-        }
-    }
 }
 
 impl From<rusqlite::Error> for StorageError {

@@ -10,8 +10,9 @@ use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::reserve::Reserve;
+use super::rows;
 use super::wal::{self, Wal};
-use crate::storage::database::Purpose;
+use crate::storage::database::{Committed, Purpose};
 use crate::storage::{Result, Statement, StorageError};
 use crate::threads::outcome;
 
@@ -30,7 +31,7 @@ pub struct WriterThread {
 
 struct Job {
     statements: Vec<Statement>,
-    done: oneshot::Sender<Result<u64>>,
+    done: oneshot::Sender<Result<Committed>>,
 }
 
 impl WriterThread {
@@ -51,7 +52,7 @@ impl WriterThread {
         self.bytes_in_memory.load(Ordering::Relaxed)
     }
 
-    pub async fn commit(&self, statements: Vec<Statement>) -> Result<u64> {
+    pub async fn commit(&self, statements: Vec<Statement>) -> Result<Committed> {
         let (done, answer) = oneshot::channel();
         if let Some((jobs, _)) = &*self.thread.lock() {
             let _ = jobs.send(Job { statements, done });
@@ -87,11 +88,12 @@ fn run(
         let mut connection = connection.lock();
         let mut write = |jobs: &[Job]| write_within_reserve(&mut connection, &mut reserve, jobs);
         let outcomes: Vec<_> = match write(&group) {
-            Ok(changes) => changes.into_iter().map(Ok).collect(),
-            Err(doubt @ StorageError::InDoubt(_)) => vec![Err(doubt); group.len()],
-            Err(error) if group.len() == 1 => vec![Err(error)],
+            Ok(committed) => committed.into_iter().map(Ok).collect(),
+            Err(error) if group.len() == 1 || matches!(error, StorageError::InDoubt(_)) => {
+                group.iter().map(|_| Err(error.clone())).collect()
+            }
             // One job that doesn't fit must not fail the others.
-            Err(_) => group.chunks(1).map(|job| Ok(write(job)?[0])).collect(),
+            Err(_) => group.chunks(1).map(|job| Ok(write(job)?.remove(0))).collect(),
         };
         if is_in_memory && let Ok(bytes) = database_bytes(&connection) {
             bytes_in_memory.store(bytes, Ordering::Relaxed);
@@ -118,7 +120,7 @@ fn write_within_reserve(
     connection: &mut Connection,
     reserve: &mut Reserve,
     jobs: &[Job],
-) -> Result<Vec<u64>> {
+) -> Result<Vec<Committed>> {
     let frees_space =
         |job: &Job| job.statements.iter().any(|statement| statement.purpose == Purpose::FreesSpace);
     if !jobs.iter().all(frees_space) {
@@ -155,7 +157,7 @@ fn write_beside_reserve(
     connection: &mut Connection,
     reserve: &mut Reserve,
     jobs: &[Job],
-) -> Result<Vec<u64>> {
+) -> Result<Vec<Committed>> {
     if reserve.refill() { write(connection, jobs, SPARE_PAGES) } else { Err(StorageError::Full) }
 }
 
@@ -176,17 +178,24 @@ fn database_bytes(connection: &Connection) -> Result<u64> {
     Ok(connection.prepare_cached(size)?.query_row([], |row| row.get::<_, i64>(0))? as u64)
 }
 
-fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<u64>> {
+fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut has_freed_pages = false;
-    let mut execute = |statement: &Statement| -> Result<u64> {
-        let mut prepared = transaction.prepare_cached(&statement.sql)?;
-        let changed = prepared.execute(params_from_iter(&statement.parameters))?;
-        has_freed_pages |= changed > 0 && statement.sql.starts_with("DELETE");
-        Ok(changed as u64)
+    let mut run = |job: &Job| {
+        let mut committed = Committed::default();
+        for statement in &job.statements {
+            let mut prepared = transaction.prepare_cached(&statement.sql)?;
+            if prepared.column_count() > 0 {
+                committed.found = rows::read(&mut prepared, statement)?;
+                continue;
+            }
+            let changed = prepared.execute(params_from_iter(&statement.parameters))?;
+            has_freed_pages |= changed > 0 && statement.sql.starts_with("DELETE");
+            committed.changed += changed as u64;
+        }
+        Ok(committed)
     };
-    let changes = jobs.iter().map(|job| job.statements.iter().map(&mut execute).sum());
-    let changes = changes.collect::<Result<_>>()?;
+    let committed = jobs.iter().map(&mut run).collect::<Result<_>>()?;
     if has_freed_pages {
         let free: i64 = transaction.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
         if free > spare_pages {
@@ -194,7 +203,7 @@ fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<
         }
     }
     match transaction.commit() {
-        Ok(()) => Ok(changes),
+        Ok(()) => Ok(committed),
         Err(error) => Err(undo_failed_commit(connection, error)),
     }
 }

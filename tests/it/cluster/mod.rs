@@ -2,6 +2,7 @@
 
 mod connecting;
 mod failures;
+mod grouping;
 mod moving;
 mod outages;
 mod relay;

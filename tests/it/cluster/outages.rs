@@ -19,7 +19,7 @@ fn through(relay: &Relay, postgres: &Postgres, database: &str) -> String {
     database.replace(&format!(":{}/", postgres.port), &format!(":{}/", relay.port))
 }
 
-fn count(database: &str, rows: &str) -> usize {
+pub fn count(database: &str, rows: &str) -> usize {
     sql(database, &format!("SELECT count(*) {rows}")).parse().unwrap()
 }
 
@@ -173,13 +173,16 @@ fn no_request_hangs_on_a_frozen_server() {
     );
 }
 
-/// Holds every log's row lock, as other nodes would during long imports, until its input is closed.
-fn hold_all_logs(database: &str) -> Child {
+/// Holds these logs' row locks, as other nodes would during long imports, until its input is closed.
+pub fn hold_logs(database: &str, condition: &str) -> Child {
     let mut command = Command::new("psql");
     command.args(["-Xq", database]).stdin(Stdio::piped()).stdout(Stdio::null());
     let holder = command.spawn().unwrap();
-    writeln!(holder.stdin.as_ref().unwrap(), "BEGIN; SELECT id AS held FROM logs FOR UPDATE;")
-        .unwrap();
+    writeln!(
+        holder.stdin.as_ref().unwrap(),
+        "BEGIN; SELECT id AS held FROM logs WHERE {condition} FOR UPDATE;"
+    )
+    .unwrap();
     let holds =
         "FROM pg_stat_activity WHERE state = 'idle in transaction' AND query LIKE '% held %'";
     wait_until("it holds the locks", || count(database, holds) == 1);
@@ -192,7 +195,7 @@ fn a_long_wait_for_a_lock_ends_in_a_503_and_leaves_the_node_ready() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
     let node = node("", &database).started();
-    let mut holder = hold_all_logs(&database);
+    let mut holder = hold_logs(&database, "TRUE");
     thread::scope(|scope| {
         let graph = scope.spawn(|| write(&node, "refused"));
         // They take all the connections that commits have.

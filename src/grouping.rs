@@ -1,0 +1,127 @@
+//! Runs small jobs that arrive together as one group, so that they share what a commit costs.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+pub struct Grouping<Job, Answer> {
+    queue: Mutex<Queue<Job, Answer>>,
+    /// A group is closed before its jobs weigh more than this together.
+    most_weight: usize,
+    most_groups_at_once: usize,
+}
+
+struct Queue<Job, Answer> {
+    jobs: VecDeque<Queued<Job, Answer>>,
+    runners: usize,
+}
+
+struct Queued<Job, Answer> {
+    job: Job,
+    weight: usize,
+    answer: oneshot::Sender<Answer>,
+}
+
+/// The duty to run groups until no job is left. It is empty once that is done.
+struct Runner<Job, Answer>(Option<Arc<Grouping<Job, Answer>>>);
+
+impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
+    pub fn new(most_weight: usize, most_groups_at_once: usize) -> Arc<Self> {
+        let queue = Mutex::new(Queue { jobs: VecDeque::new(), runners: 0 });
+        Arc::new(Self { queue, most_weight, most_groups_at_once })
+    }
+
+    /// `run` gives an answer for each job of a group, in their order. It runs in a task of its own
+    /// and as no tenant's work, so dropping the caller doesn't cancel the job. There is no answer if
+    /// that task panics or its worker stops.
+    pub async fn join(
+        self: &Arc<Self>,
+        job: Job,
+        weight: usize,
+        run: impl AsyncFn(Vec<Job>) -> Vec<Answer> + 'static,
+    ) -> Option<Answer> {
+        let (answer, answered) = oneshot::channel();
+        if let Some(mut runner) = self.push(Queued { job, weight, answer }) {
+            actix_web::rt::spawn(async move {
+                while let Some((jobs, senders)) = runner.take_group() {
+                    for (sender, answer) in senders.into_iter().zip(run(jobs).await) {
+                        let _ = sender.send(answer);
+                    }
+                }
+            });
+        }
+        answered.await.ok()
+    }
+
+    fn push(self: &Arc<Self>, job: Queued<Job, Answer>) -> Option<Runner<Job, Answer>> {
+        let mut queue = self.queue.lock();
+        queue.jobs.push_back(job);
+        (queue.runners < self.most_groups_at_once).then(|| {
+            queue.runners += 1;
+            Runner(Some(self.clone()))
+        })
+    }
+}
+
+impl<Job, Answer> Runner<Job, Answer> {
+    fn take_group(&mut self) -> Option<(Vec<Job>, Vec<oneshot::Sender<Answer>>)> {
+        let grouping = self.0.take()?;
+        let (mut queue, mut group, mut weight) =
+            (grouping.queue.lock(), (Vec::new(), Vec::new()), 0);
+        while let Some(next) = queue
+            .jobs
+            .pop_front_if(|it| group.0.is_empty() || weight + it.weight <= grouping.most_weight)
+        {
+            weight += next.weight;
+            group.extend([(next.job, next.answer)]);
+        }
+        if group.0.is_empty() {
+            queue.runners -= 1;
+            return None;
+        }
+        self.0 = Some(grouping.clone());
+        Some(group)
+    }
+}
+
+impl<Job, Answer> Drop for Runner<Job, Answer> {
+    /// If the last runner ends early, the queued jobs fail, since nothing else would run them.
+    fn drop(&mut self) {
+        let Some(grouping) = &self.0 else { return };
+        let mut queue = grouping.queue.lock();
+        queue.runners -= 1;
+        if queue.runners == 0 {
+            queue.jobs.clear();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    /// Each job is its own weight, and is answered with the sum of its group.
+    async fn sums(grouping: &Arc<Grouping<usize, usize>>, jobs: &[usize]) -> Vec<Option<usize>> {
+        let run = async |jobs: Vec<usize>| {
+            assert!(!jobs.contains(&0));
+            vec![jobs.iter().sum(); jobs.len()]
+        };
+        join_all(jobs.iter().map(|&job| grouping.join(job, job, run))).await
+    }
+
+    #[actix_web::test]
+    async fn jobs_that_wait_together_run_together_up_to_the_weight() {
+        assert_eq!(sums(&Grouping::new(5, 1), &[1, 4, 9, 2, 2]).await, [5, 5, 9, 4, 4].map(Some));
+    }
+
+    #[actix_web::test]
+    async fn a_panic_fails_the_waiting_jobs_and_no_later_one() {
+        let grouping = Grouping::new(5, 1);
+        assert_eq!(sums(&grouping, &[0, 9]).await, [None, None]);
+        assert_eq!(sums(&grouping, &[1]).await, [Some(1)]);
+    }
+}

@@ -1,0 +1,66 @@
+//! A node commits to many namespaces at once, on the heads that it knows. That must not show.
+
+use std::thread;
+
+use super::outages::{count, hold_logs};
+use super::*;
+
+/// Without Redis, each learns of the other's writes only after a second.
+fn two_nodes(postgres: &Postgres) -> ([Server; 2], String) {
+    let database = new_database(&postgres.url());
+    ([(); 2].map(|()| node("", &database).started()), database)
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_write_sees_what_another_node_has_just_done() {
+    let postgres = Postgres::start();
+    let ([a, b], _) = two_nodes(&postgres);
+    let (ours, theirs) = (a.create_ns("n", json!({})), b.ns("n"));
+    for round in 0..20 {
+        ours.vertices("v", 1);
+        ours.vertices("v", 1);
+        let id = theirs.vertex("v");
+        // One would be refused on the old state, and the other would take the same id again.
+        let next = if round % 2 == 0 { ours.edge(id, "e", id) } else { ours.vertex("v") };
+        assert_eq!(next, id + 1);
+    }
+    assert_eq!(ours.read("/graph"), theirs.read("/graph"));
+
+    ours.vertex("v");
+    b.patch("/ns/n", json!({ "auditLane": "default" })).expect(200);
+    ours.vertex("audited");
+    assert_eq!(crate::audit::query(&b, "event_type=sr_ingested").len(), 1);
+    b.patch("/ns/n", json!({ "auditLane": null })).expect(200);
+    (0..2).for_each(|_| _ = ours.vertex("v"));
+    b.patch("/ns/n", json!({ "name": "m" })).expect(200);
+    ours.put("/vertex", json!({})).refused(503, "Namespace dropped", "");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_locked_namespace_holds_up_no_other_and_commits_once() {
+    let postgres = Postgres::start();
+    let ([a, b], database) = two_nodes(&postgres);
+    a.vertex("first");
+    let mut holder = hold_logs(&database, "id > 1");
+    let others = Vec::from_iter((0..8).map(|name| a.create_ns(&name.to_string(), json!({}))));
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| a.vertex("late"));
+        let waits = "FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
+        wait_until("it waits for the lock", || count(&database, waits) == 1);
+        thread::scope(|scope| {
+            for other in &others {
+                scope.spawn(|| (0..50).for_each(|id| assert_eq!(other.vertex("v"), id)));
+            }
+        });
+        assert!(!waiting.is_finished());
+        drop(holder.stdin.take());
+        holder.wait().unwrap();
+        assert_eq!(waiting.join().unwrap(), 1);
+    });
+    for name in 0..8 {
+        let events = b.ns(&name.to_string()).resume_from("0").until_marker();
+        assert_eq!(seqs(&events), Vec::from_iter(1..=50));
+    }
+}
