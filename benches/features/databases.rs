@@ -4,16 +4,19 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use crate::process::Cores;
 use crate::shop::scaled;
 use crate::support::services::{self, Postgres, new_database};
 use crate::support::*;
 use crate::{bench, report};
 
-const SERVER_CORE: [&str; 3] = ["taskset", "-c", "0"];
-const LOAD_CORE: [&str; 3] = ["taskset", "-c", "1"];
-
 pub fn run() {
-    compare("audit appends on one core, and Redis XADD", single_appends(), redis_appends());
+    let cores = Cores::all().and_then(|all| all.one_each()).unwrap();
+    compare(
+        "audit appends on one core, and Redis XADD",
+        single_appends(&cores),
+        redis_appends(&cores),
+    );
     growing_log();
     cluster_commits();
 }
@@ -22,9 +25,9 @@ fn compare(what: &str, ours: f64, theirs: f64) {
     report(what, format_args!("{ours:.0}/s, {theirs:.0}/s: {:.2}x", ours / theirs));
 }
 
-fn on(core: [&str; 3], program: impl AsRef<std::ffi::OsStr>, flags: &str) -> Command {
-    let mut command = Command::new(core[0]);
-    command.args(&core[1..]).arg(program).args(flags.split(' '));
+fn on(core: &str, program: impl AsRef<std::ffi::OsStr>, flags: &str) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["-c", core]).arg(program).args(flags.split(' '));
     command
 }
 
@@ -34,24 +37,24 @@ fn figure(output: &str, start: &str) -> f64 {
     rest.split([' ', '"']).next().unwrap().parse().unwrap()
 }
 
-fn single_appends() -> f64 {
-    let server = Server::prepare_single("").under(&SERVER_CORE).started();
+fn single_appends(cores: &Cores) -> f64 {
+    let server = Server::prepare_single("").under(&["taskset", "-c", &cores.server]).started();
     let flags =
         format!("bench --audit --subscribers 0 --seconds 3 --json --url {}", server.url(""));
     let result: Value =
-        serde_json::from_str(&services::run(&mut on(LOAD_CORE, binary(), &flags))).unwrap();
+        serde_json::from_str(&services::run(&mut on(&cores.load, binary(), &flags))).unwrap();
     result["commitsPerSecond"].as_f64().unwrap()
 }
 
-fn redis_appends() -> f64 {
+fn redis_appends(cores: &Cores) -> f64 {
     let (directory, port) = (tempfile::tempdir().unwrap(), free_port());
     let flags = format!("--bind 127.0.0.1 --port {port} --appendonly yes --appendfsync always");
-    let mut command = on(SERVER_CORE, "redis-server", &flags);
+    let mut command = on(&cores.server, "redis-server", &flags);
     let mut redis = command.current_dir(&directory).stdout(Stdio::null()).spawn().unwrap();
     wait_until("Redis listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     let flags =
         format!("-p {port} -c 16 -n 100000 --csv XADD log * event_type bench sr_id bench-0");
-    let output = on(LOAD_CORE, "redis-benchmark", &flags).output();
+    let output = on(&cores.load, "redis-benchmark", &flags).output();
     redis.kill().and_then(|()| redis.wait()).unwrap();
     figure(&String::from_utf8(output.unwrap().stdout).unwrap(), "bench-0\",\"")
 }

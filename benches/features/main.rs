@@ -5,7 +5,12 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support;
 
+#[path = "../compare/process.rs"]
+#[allow(dead_code, reason = "the comparison uses the rest")]
+mod process;
+
 mod audit_filters;
+mod clients;
 mod cluster;
 mod csv;
 mod data;
@@ -19,16 +24,17 @@ mod tenants;
 mod timing;
 mod transactions;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use download::Download;
 use support::*;
 use timing::Percentiles;
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 14] = [
     ("graph", graph::run),
     ("transactions", transactions::run),
     ("csv", csv::run),
+    ("clients", clients::run),
     ("history", replay::history),
     ("audit", replay::audit),
     ("filters", audit_filters::run),
@@ -64,12 +70,16 @@ fn report(what: &str, figure: impl std::fmt::Display) {
 fn timed<T>(what: &str, items: usize, work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     let outcome = work();
-    let seconds = start.elapsed().as_secs_f64();
+    report_time(what, items, start.elapsed());
+    outcome
+}
+
+fn report_time(what: &str, items: usize, time: Duration) {
+    let seconds = time.as_secs_f64();
     report(
         what,
         format_args!("{items:>9} {:>10.1} ms {:>12.0}/s", seconds * 1e3, items as f64 / seconds),
     );
-    outcome
 }
 
 fn report_latency(what: &str, milliseconds: Vec<f64>) {
