@@ -70,13 +70,7 @@ fn the_cursor_file_neither_skips_nor_repeats() {
     // A run that sees no event must still leave its position.
     let idle = Tail::start(&server, &server, &["--cursor-file", "cursor"]);
     wait_until("the position is stored", || server.path("cursor").exists());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill {}", idle.0.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
+    signal(idle.0.id(), "TERM");
     printed(idle.finish());
 
     let head = server.vertices("v", 30);

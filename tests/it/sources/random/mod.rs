@@ -6,14 +6,12 @@
 mod statements;
 
 use std::collections::BTreeSet;
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use super::*;
-use crate::support::services::run;
 
 const SOURCE: Source = Source::of(&["account", "tag", "shelf", "item", "visit", "ledger"])
     .with_edges(&["tagging"])
@@ -79,7 +77,7 @@ impl Disturbance {
 fn kill_and_recover(database: &Database) {
     let victim = database.session();
     let (witness, pid) = (database.session(), victim.sql("SELECT pg_backend_pid()"));
-    run(Command::new("sh").args(["-c", &format!("kill -9 {pid}")]));
+    signal(pid.parse().unwrap(), "KILL");
     wait_until("the database has crashed", || witness.try_sql("SELECT 1").is_err());
     wait_until("the database has recovered", || database.try_session().is_ok());
 }
