@@ -25,6 +25,9 @@ pub struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub erased: Option<u64>,
+    /// With "Invalid change feed filter": only an external namespace refuses this filter.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
     /// Whether the same request is likely to succeed shortly.
     #[serde(skip)]
     pub is_passing: bool,
@@ -39,7 +42,7 @@ impl Problem {
             detail.replace_range(head..tail, "…");
             detail.shrink_to_fit();
         }
-        Self { title, status, detail, erased: None, is_passing: false }
+        Self { title, status, detail, erased: None, external: false, is_passing: false }
     }
 
     pub fn invalid(detail: impl Into<String>) -> Self {

@@ -8,6 +8,7 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use graphfeed_actors::Closing;
 use httparse::{Header, Status};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
@@ -39,18 +40,20 @@ pub struct Refusal {
     /// The HTTP status.
     pub status: u16,
     explanation: String,
+    is_dropped: bool,
 }
 
 impl Refusal {
     fn new(status: u16, body: &[u8]) -> Self {
         let problem: Value = serde_json::from_slice(body).unwrap_or_default();
         let parts = ["title", "detail"].into_iter().filter_map(|field| problem[field].as_str());
-        Self { status, explanation: parts.flat_map(|part| [": ", part]).collect() }
+        let explanation = parts.flat_map(|part| [": ", part]).collect();
+        Self { status, explanation, is_dropped: problem["title"] == Closing::DROPPED.title }
     }
 
     /// Whether the request named something that doesn't exist, or that was dropped.
     pub(super) fn is_gone(&self) -> bool {
-        self.status == 404 || self.explanation.starts_with(": Namespace dropped")
+        self.status == 404 || self.is_dropped
     }
 }
 

@@ -29,6 +29,9 @@ pub struct Refusal {
     pub title: String,
     pub detail: String,
     pub(super) erased: Option<u64>,
+    /// Whether it is of a filter that only an external namespace refuses.
+    #[serde(default)]
+    pub(crate) external: bool,
     #[serde(skip)]
     pub retry_after: Option<Duration>,
 }
@@ -73,6 +76,7 @@ impl Refusal {
             title: status.canonical_reason().unwrap_or_default().into(),
             detail: "The answer isn't graphfeed's. Check the URL, and any proxy.".into(),
             erased: None,
+            external: false,
             retry_after: None,
         });
         Self { retry_after: seconds.map(Duration::from_secs), ..refusal }

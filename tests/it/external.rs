@@ -43,7 +43,9 @@ fn what_is_outside_the_schema_or_the_source_is_refused() {
         host.post("/changefeed", json!([created(1)[0], event])).invalid(cause);
     }
     host.post("/changefeed?sequence=-1", created(1)).invalid("sequence");
-    host.get("/changefeed?edgeTypes=e").refused(400, "Invalid change feed filter", "edgeTypes");
+    let by_type = host.get("/changefeed?edgeTypes=e");
+    let by_type = by_type.refused(400, "Invalid change feed filter", "edgeTypes");
+    assert_eq!(by_type.json()["external"], true);
     host.put("/vertex", json!({})).refused(409, "Conflict", "external");
     host.get("/graph").refused(409, "Conflict", "external");
     server.post("/changefeed", created(1)).refused(409, "Conflict", "own graph");

@@ -158,10 +158,9 @@ impl Tail {
             return Ok(Next::Later);
         }
         let namespace = format!("namespace {}", terminal::escape(&gap.from.namespace));
-        // An external namespace refuses that filter, and must not stop the others.
+        // An external namespace refuses `--edge-types`, and must not stop the others.
         if let Error::Refused(refusal) = &error
-            && refusal.status == 400
-            && refusal.detail.contains("an external namespace")
+            && refusal.external
         {
             eprintln!("graphfeed: leaving out {namespace}: {}", terminal::escape(&refusal.detail));
             return Ok(Next::Never);

@@ -83,7 +83,7 @@ async fn read_request(call: &Call) -> Result<(Arc<Namespace>, FeedRequest)> {
     if namespace.definition().source == Source::External && !wanted.filter.edge_types.is_empty() {
         let detail =
             "`edgeTypes`: an external namespace doesn't know the type of an edge in every event.";
-        return Err(Problem::new(400, INVALID_FILTER, detail));
+        return Err(Problem { external: true, ..Problem::new(400, INVALID_FILTER, detail) });
     }
     namespace.refresh().await?;
     namespace.published().check_ready()?;

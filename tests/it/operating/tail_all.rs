@@ -111,6 +111,12 @@ fn an_external_namespace_does_not_stop_a_filter_on_edge_types() {
     assert!(note.contains("leaving out namespace host"), "{note}");
     server.edge(server.vertex("v"), "road", 0);
     assert_eq!(printed(child.wait_with_output().unwrap())[0]["edgePropertyId"], "road");
+
+    // The refusal quotes the filter, which mustn't pass for that of an external namespace.
+    let arguments = ["tail", "--all", "--kinds", "an external namespace"];
+    let mut child = client(&server, &arguments).spawn().unwrap();
+    wait_until("it exits", || child.try_wait().unwrap().is_some());
+    assert!(complaint(child.wait_with_output().unwrap()).contains("Invalid change feed filter"));
 }
 
 /// Each event has a label of its own, so that a repeat shows.
