@@ -1,5 +1,7 @@
 //! A vertex or an edge, as a file of any format describes it.
 
+use std::borrow::Cow;
+
 use super::value::Value;
 
 #[derive(Default)]
@@ -20,10 +22,9 @@ pub struct Edge<'a> {
 }
 
 /// Equal texts in different spaces are different ids.
-#[derive(Clone, Copy)]
 pub struct Id<'a> {
     pub space: Option<&'a str>,
-    pub text: &'a str,
+    pub text: Cow<'a, str>,
 }
 
 impl<'a> Element<'a> {

@@ -102,8 +102,8 @@ impl<W: Write> Output<W> {
 
     fn id(&mut self, name: &str, Id { space, text }: Id) {
         match space {
-            Some(space) => self.field(name, &[space, text]),
-            None => self.field(name, text),
+            Some(space) => self.field(name, &[space, &text]),
+            None => self.field(name, &text),
         }
     }
 

@@ -83,7 +83,7 @@ fn are_digits(text: &str) -> bool {
 }
 
 /// Also takes the spellings that JSON forbids, such as `+1`, `007`, `.5` and `5.`.
-fn number(text: &str) -> Option<Cow<'_, str>> {
+pub fn number(text: &str) -> Option<Cow<'_, str>> {
     let size = unsigned(text);
     let (mantissa, exponent) = size.split_at(size.find(['e', 'E']).unwrap_or(size.len()));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

@@ -142,7 +142,7 @@ fn edge(tag: &Tag, is_undirected_by_default: bool) -> Result<Edge<'_>> {
 }
 
 fn id<'a>(tag: &'a Tag, attribute: &str) -> Result<Id<'a>> {
-    Ok(Id { space: None, text: tag.need(attribute)? })
+    Ok(Id { space: None, text: tag.need(attribute)?.into() })
 }
 
 fn refusal(tag: &Tag) -> anyhow::Error {

@@ -33,8 +33,6 @@ pub struct Column {
     pub label: Option<String>,
     /// What follows a colon, if that is no type. It stays a part of the name, as in `dc:title`.
     pub unknown_type: Option<String>,
-    /// Whether it holds edge ends that pandas wrote as `7.0` for 7.
-    pub has_float_ids: bool,
     options: String,
 }
 
@@ -51,7 +49,6 @@ impl Column {
             space: None,
             label: None,
             unknown_type: None,
-            has_float_ids: false,
             options: String::new(),
         };
         if let Some(role) = gremlin_role(heading) {

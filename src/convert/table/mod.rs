@@ -7,6 +7,7 @@ mod row;
 mod rows;
 
 use anyhow::{Context, Result};
+use float_ids::FloatIds;
 use header::Header;
 use rows::Rows;
 
@@ -15,11 +16,16 @@ use super::{Elements, Emit, Input};
 pub struct Table {
     rows: Rows,
     header: Header,
+    float_ids: Option<FloatIds>,
 }
 
 impl Table {
     pub fn new(input: Input) -> Self {
-        Self { rows: Rows::new(input, Header::is_known), header: Header::default() }
+        Self {
+            rows: Rows::new(input, Header::is_known),
+            header: Header::default(),
+            float_ids: None,
+        }
     }
 }
 
@@ -27,13 +33,17 @@ impl Elements for Table {
     fn start(&mut self) -> Result<bool> {
         let (names, _) = self.rows.next()?.context("the file has no header")?;
         self.header = Header::parse(names)?;
-        float_ids::mark(&mut self.header.columns, &self.rows.take_preview());
+        self.float_ids = FloatIds::detect(&mut self.header.columns, &self.rows.take_preview());
         Ok(self.header.is_of_edges)
     }
 
     fn read(&mut self, emit: &mut Emit) -> Result<()> {
         while let Some((cells, line)) = self.rows.next()? {
-            emit(row::element(&self.header, cells)?, line)?;
+            let element = row::element(&self.header, cells)?;
+            if let Some(float_ids) = &self.float_ids {
+                float_ids.check(&self.header.columns, cells)?;
+            }
+            emit(element, line)?;
         }
         Ok(())
     }

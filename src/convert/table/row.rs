@@ -6,10 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 
 use super::column::{Column, Role};
-use super::float_ids::is_float_id;
 use super::header::Header;
 use crate::convert::element::{Edge, Element, Id};
-use crate::convert::value::{Kind, Value, without_zero_fraction};
+use crate::convert::value::{Kind, Value, number, without_zero_fraction};
 use crate::graph::ID_KEY;
 
 #[derive(Default)]
@@ -51,10 +50,6 @@ impl<'a> Row<'a> {
             Role::Source | Role::Target if cell.is_empty() => bail!("an edge needs both its ends"),
             Role::Id if cell.is_empty() && !self.is_edge => bail!("a vertex needs its id"),
             _ if cell.is_empty() => {}
-            _ if column.has_float_ids && !is_float_id(cell) => bail!(
-                "the ids before this one all end in `.0`, so they were read as whole numbers. Add \
-                 `:string` to the heading to keep them as they are, or `:int` if all are whole"
-            ),
             Role::Ignored => {}
             Role::Id => self.add_id(column, cell)?,
             Role::Source => self.source = Some(id(column, cell)),
@@ -99,17 +94,11 @@ fn is_any(cell: &str, words: &[&str]) -> bool {
 
 fn id<'a>(column: &'a Column, cell: &'a str) -> Id<'a> {
     // Ids that are declared as numbers are equal if their values are.
-    let text = match column.kind {
-        Some(Kind::Integer | Kind::Real) => plain_digits(without_zero_fraction(cell)),
-        _ if column.has_float_ids => without_zero_fraction(cell),
-        _ => cell,
+    let plain = match column.kind {
+        Some(Kind::Integer | Kind::Real) => number(without_zero_fraction(cell)),
+        _ => None,
     };
-    Id { space: column.space.as_deref(), text }
-}
-
-fn plain_digits(number: &str) -> &str {
-    let digits = number.trim_start_matches(['+', '0']);
-    if digits.is_empty() { "0" } else { digits }
+    Id { space: column.space.as_deref(), text: plain.unwrap_or(cell.into()) }
 }
 
 fn value<'a>(column: &Column, cell: &'a str) -> Result<Value<'a>> {

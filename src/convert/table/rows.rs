@@ -12,34 +12,33 @@ const DELIMITERS: [u8; 4] = *b"|\t;,";
 pub struct Rows {
     reader: Reader<Source>,
     cells: StringRecord,
-    preview: Vec<StringRecord>,
+    preview: Preview,
+}
+
+/// The file's head, in which rows can be looked at before they are read.
+#[derive(Default)]
+pub struct Preview {
+    head: Vec<u8>,
+    delimiter: u8,
+    is_whole_file: bool,
 }
 
 impl Rows {
     /// The delimiter is the one that makes a header of the first row, with the most columns.
     pub fn new(input: Input, is_header: fn(&StringRecord) -> bool) -> Self {
         let head = input.head_text();
-        let head_rows = |delimiter| {
-            let rows = builder(delimiter).from_reader(&head[..]).into_records();
-            rows.map_while(Result::ok).filter(|cells| !is_blank(cells))
-        };
         let fit = |delimiter: &u8| {
-            head_rows(*delimiter).next().map(|names| (is_header(&names), names.len()))
+            filled_rows(&head, *delimiter).next().map(|names| (is_header(&names), names.len()))
         };
         let delimiter = DELIMITERS.into_iter().max_by_key(fit).expect("there are delimiters");
-        let mut preview = Vec::from_iter(head_rows(delimiter).skip(1));
-        if !input.ends_in_head() {
-            preview.pop();
-        }
         Self {
-            preview,
+            preview: Preview { head, delimiter, is_whole_file: input.ends_in_head() },
             reader: builder(delimiter).from_reader(Source::new(input)),
             cells: StringRecord::new(),
         }
     }
 
-    /// The whole rows after the header that lie in the file's head. `next` still returns them.
-    pub fn take_preview(&mut self) -> Vec<StringRecord> {
+    pub fn take_preview(&mut self) -> Preview {
         std::mem::take(&mut self.preview)
     }
 
@@ -70,6 +69,22 @@ impl Rows {
     pub fn line(&self) -> usize {
         self.reader.get_ref().line()
     }
+}
+
+impl Preview {
+    /// The whole rows after the header.
+    pub fn rows(&self) -> Vec<StringRecord> {
+        let mut rows = Vec::from_iter(filled_rows(&self.head, self.delimiter).skip(1));
+        if !self.is_whole_file {
+            rows.pop();
+        }
+        rows
+    }
+}
+
+fn filled_rows(text: &[u8], delimiter: u8) -> impl Iterator<Item = StringRecord> {
+    let rows = builder(delimiter).from_reader(text).into_records();
+    rows.map_while(Result::ok).filter(|cells| !is_blank(cells))
 }
 
 fn builder(delimiter: u8) -> ReaderBuilder {

@@ -73,6 +73,13 @@ fn an_edge_list_makes_its_vertices_also_as_pandas_writes_it() {
 }
 
 #[test]
+fn ends_that_are_declared_as_numbers_are_plain_spellings_of_their_values() {
+    let edges = "source:double,target:int\n0.5,-07\n.5,-7\n";
+    let expected = json!([[null, { "id": "0.5" }], [null, { "id": "-7" }], [0, "edge", 1, {}], [0, "edge", 1, {}]]);
+    assert_eq!(imported(&Server::start(), &[("e.csv", edges)]), expected);
+}
+
+#[test]
 fn ends_that_pandas_wrote_as_floats_are_whole_numbers_but_versions_stay_texts() {
     let server = Server::start();
     let ids = |files: &[(&str, &str)]| {
