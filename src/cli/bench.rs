@@ -11,7 +11,7 @@ use clap::value_parser;
 use serde::Serialize;
 
 use super::remote::Remote;
-use super::serve::signals;
+use super::signals;
 use crate::bench::{
     Account, AuditTarget, Endpoint, GraphTarget, Load, Pace, Plan, Refusal, Report, Tally, Target,
     Teams, Until,
@@ -151,13 +151,7 @@ async fn drive<T: Target, A: Account>(
     args: &Args,
     preparing: impl Future<Output = Result<Load<T, A>>>,
 ) -> Result<Report> {
-    let (stop, mut hangups) = signals::listen()?;
-    let mut stop = pin!(async move {
-        tokio::select! {
-            () = stop => {}
-            _ = hangups.recv() => {}
-        }
-    });
+    let mut stop = pin!(signals::stop_or_hangup()?);
     let interrupted = || anyhow!("interrupted before the end of the run");
 
     let mut preparing = pin!(preparing);

@@ -3,20 +3,18 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::serve::signals;
-use super::terminal;
+use super::{signals, terminal};
 
 /// Updates that have arrived together share a write.
 pub const MOST_PER_WRITE: usize = 8192;
 
 /// Resolves at a signal to stop, or when the program that reads our output has quit.
 pub fn stop() -> std::io::Result<impl Future<Output = ()>> {
-    let (stop, mut hangups) = signals::listen()?;
+    let stop = signals::stop_or_hangup()?;
     Ok(async move {
         tokio::select! {
             () = stop => {}
             () = terminal::reader_gone() => {}
-            _ = hangups.recv() => {}
         }
     })
 }

@@ -8,6 +8,7 @@ mod logging;
 mod namespaces;
 mod remote;
 mod serve;
+mod signals;
 mod source;
 mod tail;
 mod terminal;

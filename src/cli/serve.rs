@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::logging;
+use super::{logging, signals};
 use crate::app::Graphfeed;
 use crate::config::{Settings, Sources, Watcher};
 use crate::http;
@@ -70,41 +70,5 @@ async fn reload(app: Arc<Graphfeed>, mut watcher: Watcher, mut hangups: signals:
             Ok(()) => tracing::info!("reloaded the settings"),
             Err(error) => tracing::warn!("the settings stay as they are: {error}"),
         }
-    }
-}
-
-#[cfg(unix)]
-pub(super) mod signals {
-    use tokio::signal::unix::{Signal, SignalKind, signal};
-
-    pub type Hangups = Signal;
-
-    const FILE_TOO_LARGE: i32 = 25;
-
-    pub fn listen() -> std::io::Result<(impl Future<Output = ()> + Send, Hangups)> {
-        // With a handler, a write past `ulimit -f` fails like any other and doesn't end the
-        // process.
-        let _ = signal(SignalKind::from_raw(FILE_TOO_LARGE))?;
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let stop = async move {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
-        Ok((stop, signal(SignalKind::hangup())?))
-    }
-}
-
-#[cfg(windows)]
-pub(super) mod signals {
-    use tokio::signal::windows::{CtrlBreak, ctrl_break, ctrl_c};
-
-    pub type Hangups = CtrlBreak;
-
-    pub fn listen() -> std::io::Result<(impl Future<Output = ()> + Send, Hangups)> {
-        let mut interrupt = ctrl_c()?;
-        Ok((async move { interrupt.recv().await.unwrap_or_default() }, ctrl_break()?))
     }
 }
