@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use indicatif::HumanCount;
 use serde::Serialize;
 
 /// Counts over all connections.
@@ -138,8 +139,5 @@ impl fmt::Display for Report {
 
 /// A number with commas between its thousands.
 pub fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
+    HumanCount(number).to_string()
 }

@@ -90,7 +90,8 @@ async fn send_unchanged(
     if let Some(length) = length {
         ensure!(
             length <= limits::IMPORT_BYTES as u64,
-            "{unreadable}: it is past the limit of 512 MiB"
+            "{unreadable}: it is past the limit of {} MiB",
+            limits::IMPORT_BYTES >> 20
         );
         request = request.header(CONTENT_LENGTH, length);
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use console::{style, truncate_str};
+use indicatif::HumanCount;
 
 use super::screen::Size;
 use super::table;
-use crate::bench::grouped;
 use crate::cli::terminal::escape;
 use crate::client::{Delta, Element, ViewCopy, ViewUpdate};
 
@@ -168,7 +168,7 @@ impl Board {
 }
 
 fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count as u64), if count == 1 { one } else { many })
+    format!("{} {}", HumanCount(count as u64), if count == 1 { one } else { many })
 }
 
 #[cfg(test)]
