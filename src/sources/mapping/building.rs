@@ -90,11 +90,9 @@ fn fold_of(column: &catalog::Column) -> Fold {
 }
 
 fn generated_of(table: &Table, selected: &Selected) -> Option<Generated> {
-    let outputs =
-        Vec::from_iter(selected.shown().filter_map(|it| Some((it, it.generation.as_ref()?))));
-    let is_input =
-        |it: &&catalog::Column| outputs.iter().any(|(_, how)| how.inputs.contains(&it.number));
-    let inputs = Vec::from_iter(selected.shown().filter(is_input));
+    let outputs = Vec::from_iter(selected.generated());
+    let inputs =
+        Vec::from_iter(selected.shown().filter(|it| selected.generated_from(it).is_some()));
     let values = outputs
         .iter()
         .map(|(it, how)| format!("to_jsonb(({})::{})::text", how.expression, it.sql_type));
@@ -170,8 +168,8 @@ fn add_link(
     tables[target].keys[key].is_referenced = true;
     let mut parts = Vec::new();
     for Part { name: target_name, fold, .. } in tables[target].keys[key].parts.clone() {
-        let pairs = foreign_key.columns.iter().zip(&foreign_key.target_columns);
-        let name = { pairs }.find(|(_, it)| **it == target_name).map_or("", |(name, _)| name);
+        let mut pairs = foreign_key.columns.iter().zip(&foreign_key.target_columns);
+        let name = pairs.find(|(_, it)| **it == target_name).map_or("", |(name, _)| name);
         let columns = all[own].table.column(name).zip(all[target].table.column(&target_name));
         let Some((column, _)) =
             columns.filter(|(a, b)| !foreign_key.is_temporal && are_comparable(a, b))

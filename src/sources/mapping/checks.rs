@@ -94,18 +94,16 @@ pub fn check_readable(selected: &Selected, catalog: &Catalog, faults: &mut Vec<F
 /// The database is asked for the JSON of some values, and for generated columns.
 pub fn check_evaluable(selected: &Selected, catalog: &Catalog, faults: &mut Vec<Fault>) {
     let Selected { table, label, .. } = selected;
-    let generations = || selected.shown().filter_map(|it| Some((it, it.generation.as_ref()?)));
-    let is_input =
-        |column: &Column| generations().any(|(_, how)| how.inputs.contains(&column.number));
-    let evaluated =
+    let is_input = |column| selected.generated_from(column).is_some();
+    let mut evaluated =
         selected.shown().filter(|it| it.is_structured || it.generation.is_some() || is_input(it));
-    if let Some(schema) = { evaluated }.find_map(|column| column.closed_schema.as_ref()) {
+    if let Some(schema) = evaluated.find_map(|column| column.closed_schema.as_ref()) {
         let fault = Fault::new(format!("The role may not use the schema of a type in {label}."));
         faults.push(
             fault.mended_by(format!("GRANT USAGE ON SCHEMA {schema} TO {}", catalog.role.sql_name)),
         );
     }
-    for (Column { name, .. }, how) in generations() {
+    for (Column { name, .. }, how) in selected.generated() {
         let mut expressions = table.leaves.iter().flat_map(|leaf| &leaf.expressions);
         let differs = |(own, it): &(String, Option<String>)| {
             own == name && it.as_ref() != Some(&how.expression)
@@ -124,7 +122,6 @@ pub fn check_hidden(selected: &Selected, all: &[Selected], faults: &mut Vec<Faul
     for (column, entry) in &selected.hidden {
         let has_it = |names: &[String]| names.contains(&column.name);
         let mut references = all.iter().flat_map(|other| &other.table.foreign_keys);
-        let mut generated = selected.shown().filter_map(|it| Some((it, it.generation.as_ref()?)));
         let cause = if has_it(&table.primary_key)
             || table.foreign_keys.iter().any(|key| has_it(&key.columns))
             || references.any(|key| key.target == table.id && has_it(&key.target_columns))
@@ -136,9 +133,7 @@ pub fn check_hidden(selected: &Selected, all: &[Selected], faults: &mut Vec<Faul
             .any(|it| it.has_full_identity() || it.key.as_deref().is_some_and(has_it))
         {
             "it is in the table's replica identity, which finds a changed row".into()
-        } else if let Some((shown, _)) =
-            generated.find(|(_, it)| it.inputs.contains(&column.number))
-        {
+        } else if let Some(shown) = selected.generated_from(column) {
             format!("the column {} is generated from it, and must be hidden too", shown.name)
         } else {
             continue;
@@ -166,13 +161,13 @@ pub fn check_still_hidden(before: &[&HiddenColumn], all: &[Selected], faults: &m
     let places = before.iter().flat_map(|it| it.places.iter().map(|place| (*place, &it.name)));
     let places = HashMap::from_iter(places);
     for selected in all.iter().filter(|_| !places.is_empty()) {
-        let columns = selected.table.leaves.iter().flat_map(|leaf| {
+        let mut columns = selected.table.leaves.iter().flat_map(|leaf| {
             let hidden_as = |number: &i16| places.get(&(leaf.id, *number));
             leaf.columns
                 .iter()
                 .filter_map(move |(name, number, _)| Some((name, hidden_as(number)?)))
         });
-        if let Some((name, entry)) = { columns }.find(|(name, _)| !selected.hides(name)) {
+        if let Some((name, entry)) = columns.find(|(name, _)| !selected.hides(name)) {
             faults.push(Fault::new(format!(
                 "What was hidden as {entry} is now {}.{name}. Put that in HideColumns too.",
                 selected.label

@@ -2,7 +2,7 @@
 
 use crate::config::PostgresSource;
 use crate::sources::halt::Fault;
-use crate::sources::postgres::catalog::{Catalog, Column, Table};
+use crate::sources::postgres::catalog::{Catalog, Column, Generation, Table};
 
 /// A table, with what the settings say of it.
 pub struct Selected<'a> {
@@ -20,6 +20,16 @@ impl Selected<'_> {
 
     pub fn shown(&self) -> impl Iterator<Item = &Column> {
         self.table.columns.iter().filter(|column| !self.hides(&column.name))
+    }
+
+    /// The shown columns that are generated, and how.
+    pub fn generated(&self) -> impl Iterator<Item = (&Column, &Generation)> {
+        self.shown().filter_map(|column| Some((column, column.generation.as_ref()?)))
+    }
+
+    /// The first shown column that is generated from this one.
+    pub fn generated_from(&self, input: &Column) -> Option<&Column> {
+        self.generated().find(|(_, how)| how.inputs.contains(&input.number)).map(|it| it.0)
     }
 }
 

@@ -150,10 +150,9 @@ impl Rows {
         let is_relinked = changed.iter().any(|(column, _)| column.is_linking);
         if is_relinked {
             self.leave(table, row, &old.properties);
-            let referenced =
+            let mut referenced =
                 table.keys.iter().filter(|key| key.is_referenced).flat_map(|key| &key.parts);
-            if { referenced }.any(|part| changed.iter().any(|(column, _)| column.name == part.name))
-            {
+            if referenced.any(|part| changed.iter().any(|(column, _)| column.name == part.name)) {
                 self.unsettle_referrers(row);
             }
         }
@@ -226,11 +225,11 @@ impl Rows {
         row: ElementId,
         changes: impl Iterator<Item = (&'a Text, Option<&'a Value>)>,
     ) -> Result<()> {
+        let mut changes = changes.peekable();
         if !is_parked(row) {
-            return Ok({ changes }
+            return Ok(changes
                 .try_for_each(|(key, value)| self.transaction.set_property(row, key, value))?);
         }
-        let mut changes = changes.peekable();
         if let Some(old) = self.get(row).filter(|_| changes.peek().is_some()) {
             let mut new = Element::clone(old);
             changes.for_each(|(key, value)| new.properties.set(key, value.cloned()));

@@ -194,7 +194,7 @@ impl Rows {
         {
             let theirs = &self.get(row)?.properties;
             let pairs = link.parts.iter().zip(&key.parts);
-            let values = pairs.map(|(own, other)| {
+            let mut values = pairs.map(|(own, other)| {
                 Some((
                     (properties.get(&own.name)?, own.fold),
                     (theirs.get(&other.name)?, other.fold),
@@ -205,7 +205,7 @@ impl Rows {
             }
             let is_alike =
                 |((a, a_fold), (b, b_fold))| folded(a, a_fold).is_same_as(&folded(b, b_fold));
-            alike = alike.or({ values }.all(|pair| pair.is_some_and(is_alike)).then_some(row));
+            alike = alike.or(values.all(|pair| pair.is_some_and(is_alike)).then_some(row));
         }
         alike
     }
