@@ -13,7 +13,7 @@ use super::opening::{Opened, bytes_of};
 use super::view::View;
 use crate::graph::{Difference, Element, Graph};
 use crate::namespaces::catalog::GraphAt;
-use crate::problem::{Problem, Result};
+use crate::problem::{BUSY, Problem, Result};
 use crate::tenants::{Holding, Purpose, VIEW_TOO_LARGE};
 
 /// A view is kept for this long after its last stream has ended, so that clients can resume.
@@ -31,7 +31,7 @@ const TOO_LARGE: Closing = Closing {
     detail: "The view has outgrown the memory that GraphMiB allows, or the limit on what it compares.",
 };
 const NO_ROOM: Closing = Closing {
-    title: "Server busy",
+    title: BUSY,
     status: 503,
     detail: "The server needed the memory that this view held. Try again later.",
 };
@@ -224,9 +224,12 @@ impl KeptViews {
             kept.view.revoke_old_contents();
             kept.holding.set(kept.bytes());
         }
-        for slot in self.slots_by(|kept| Reverse(kept.holding.bytes())) {
+        let sizes = self.views.iter().map(|(slot, kept)| (Reverse(kept.holding.bytes()), slot));
+        let mut largest_first = Vec::from_iter(sizes);
+        largest_first.sort_unstable();
+        for (_, slot) in largest_first {
             let Some(closing) = self.shortage() else { return };
-            self.close(slot, closing);
+            self.close(slot as ViewSlot, closing);
         }
     }
 
@@ -262,13 +265,6 @@ impl KeptViews {
                 self.close(slot as ViewSlot, Closing::FAULTED);
             }
         }
-    }
-
-    fn slots_by<K: Ord>(&self, key: impl Fn(&Kept) -> K) -> Vec<ViewSlot> {
-        let mut slots =
-            Vec::from_iter(self.views.iter().map(|(slot, kept)| (key(kept), slot as ViewSlot)));
-        slots.sort_unstable();
-        slots.into_iter().map(|(_, slot)| slot).collect()
     }
 
     fn close(&mut self, slot: ViewSlot, closing: Closing) {

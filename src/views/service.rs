@@ -34,7 +34,10 @@ pub struct ViewRequest {
 }
 
 /// Takes a host out of the map when its upkeep ends.
-struct Listing(Arc<Views>, Arc<Host>);
+struct Listing {
+    views: Arc<Views>,
+    host: Arc<Host>,
+}
 
 impl Views {
     pub async fn subscribe(
@@ -90,9 +93,9 @@ impl Views {
     fn start_host(self: &Arc<Self>, namespace: &Arc<Namespace>) -> Result<Arc<Host>, Closing> {
         let news = namespace.published().watch()?;
         let (host, arrivals) = Host::new(namespace.clone(), self.counters.clone());
-        let listing = Listing(self.clone(), Arc::new(host));
-        let (host, upkeep) =
-            (listing.1.clone(), Upkeep { host: listing.1.clone(), arrivals, news });
+        let host = Arc::new(host);
+        let listing = Listing { views: self.clone(), host: host.clone() };
+        let upkeep = Upkeep { host: host.clone(), arrivals, news };
         let run = upkeep.run(move || listing.remove_if(|host| host.seats.count() == 0));
         actix_web::rt::spawn(namespace.journal.upkeep.clone().covers(run));
         Ok(host)
@@ -101,8 +104,8 @@ impl Views {
 
 impl Listing {
     fn remove_if(&self, should_go: impl FnOnce(&Arc<Host>) -> bool) -> bool {
-        let is_due = |_: &usize, host: &Arc<Host>| Arc::ptr_eq(host, &self.1) && should_go(host);
-        self.0.hosts.remove_if(&key(&self.1.namespace), is_due).is_some()
+        let is_due = |_: &usize, host: &Arc<Host>| Arc::ptr_eq(host, &self.host) && should_go(host);
+        self.views.hosts.remove_if(&key(&self.host.namespace), is_due).is_some()
     }
 }
 

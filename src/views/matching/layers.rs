@@ -20,6 +20,8 @@ pub enum Layer {
 }
 
 /// A node's counters are its support as reached, as matched, and then for each of its needs.
+const REACHED_SUPPORT: usize = 0;
+const MATCHED_SUPPORT: usize = 1;
 pub const FIRST_NEED: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,9 +68,11 @@ impl Review<'_> {
         let (hop, layer) = (self.network.hop(index), self.layer as usize);
         let step = self.plan.step(hop.step);
         let (giver, receiver, counter) = match self.layer {
-            Layer::Reached => (hop.from, hop.to, 0),
+            Layer::Reached => (hop.from, hop.to, REACHED_SUPPORT),
             Layer::Complete => (hop.to, hop.from, FIRST_NEED + usize::from(step.meets?)),
-            Layer::Matched => (hop.from, hop.to, step.leads_to_returned.then_some(1)?),
+            Layer::Matched => {
+                (hop.from, hop.to, step.leads_to_returned.then_some(MATCHED_SUPPORT)?)
+            }
         };
         let [giver_since, receiver_since] =
             [giver, receiver].map(|it| self.network.node(it).since[layer]);
@@ -107,14 +111,16 @@ impl Review<'_> {
         let (node, counters) = (self.network.node(index), self.network.counters(index));
         let is_supported = |counter: usize| node.position == ROOT || counters[counter] > 0;
         match self.layer {
-            Layer::Reached => node.is_held || (node.passes && is_supported(0)),
+            Layer::Reached => node.is_held || (node.passes && is_supported(REACHED_SUPPORT)),
             Layer::Complete => {
                 let needs = usize::from(self.plan.position(node.position).needs);
                 node.passes
                     && Layer::Reached.holds(self.network, index)
                     && !counters[FIRST_NEED..][..needs].contains(&0)
             }
-            Layer::Matched => Layer::Complete.holds(self.network, index) && is_supported(1),
+            Layer::Matched => {
+                Layer::Complete.holds(self.network, index) && is_supported(MATCHED_SUPPORT)
+            }
         }
     }
 }

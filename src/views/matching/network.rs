@@ -16,6 +16,8 @@ pub type HopIndex = u32;
 pub type Crossing = (u8, ElementId, Direction);
 
 const END: HopIndex = HopIndex::MAX;
+/// An entry of either map, with its share of the control bytes and the empty slots.
+const MAP_ENTRY_BYTES: usize = 15;
 
 /// The lists of hops that a node has.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,8 +83,7 @@ impl Network {
     pub fn bytes(&self) -> usize {
         self.nodes.capacity() * size_of::<Node>()
             + self.hops.capacity() * size_of::<Hop>()
-            + self.by_element.capacity() * 15
-            + self.by_edge.capacity() * 15
+            + (self.by_element.capacity() + self.by_edge.capacity()) * MAP_ENTRY_BYTES
             + self.counters.capacity() * size_of::<u32>()
     }
 

@@ -122,10 +122,15 @@ impl<'a, 'p> Expressions<'a, 'p> {
         if terms.is_empty() {
             terms.push(self.test(left)?);
         }
-        if self.tokens.peek().is_any(OPERATOR_STARTS) {
-            return Err(self.tokens.fault("comparing a comparison's result isn't supported"));
-        }
+        self.refuse_operator()?;
         Ok(terms)
+    }
+
+    fn refuse_operator(&self) -> Parsed<()> {
+        match self.tokens.peek().is_any(OPERATOR_STARTS) {
+            true => Err(self.tokens.fault("comparing a comparison's result isn't supported")),
+            false => Ok(()),
+        }
     }
 
     /// What may follow an operand, other than a comparison.
@@ -183,11 +188,7 @@ impl<'a, 'p> Expressions<'a, 'p> {
         let side = match self.tokens.variable() {
             None if self.tokens.eat("(") => {
                 let inner = self.nested(Self::operand)?;
-                if self.tokens.peek().is_any(OPERATOR_STARTS) {
-                    return Err(self
-                        .tokens
-                        .fault("comparing a comparison's result isn't supported"));
-                }
+                self.refuse_operator()?;
                 self.tokens.expect(")").map(|()| inner)?
             }
             None => (Operand::Constant(self.constant()?), None),

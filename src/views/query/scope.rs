@@ -21,10 +21,17 @@ pub enum Binding {
 pub struct Scope {
     pattern: Pattern,
     variables: Vec<(Text, Binding)>,
-    /// For each vertex: where it was written, and a number that it shares with all that it is joined to.
-    origins: Vec<(usize, usize)>,
+    /// One for each vertex.
+    origins: Vec<Origin>,
     /// The `OPTIONAL MATCH` that is being read.
     optional: Option<Optional>,
+}
+
+struct Origin {
+    /// Where the vertex was written.
+    at: usize,
+    /// A number that it shares with all that it is joined to.
+    tree: usize,
 }
 
 struct Optional {
@@ -90,11 +97,11 @@ impl Scope {
         variable: Option<Mention>,
         at: usize,
     ) -> Parsed<Binding> {
-        let [kept, merged] = ends.map(|end| self.origins[end].1);
+        let [kept, merged] = ends.map(|end| self.origins[end].tree);
         if kept == merged {
             return Err(Fault::new(at, "this edge closes a cycle, but a pattern must be a tree"));
         }
-        self.origins.iter_mut().filter(|it| it.1 == merged).for_each(|it| it.1 = kept);
+        self.origins.iter_mut().filter(|it| it.tree == merged).for_each(|it| it.tree = kept);
         let binding = Binding::Edge(self.pattern.links.len());
         if let Some(variable) = variable {
             if self.knows(&variable) {
@@ -178,9 +185,9 @@ impl Scope {
             }
             Some(optional) => optional.first_vertex,
         };
-        match self.origins[first..].iter().find(|(_, tree)| *tree != self.origins[first].1) {
+        match self.origins[first..].iter().find(|it| it.tree != self.origins[first].tree) {
             None => Ok(()),
-            Some((at, _)) => Err(Fault::new(
+            Some(Origin { at, .. }) => Err(Fault::new(
                 *at,
                 "this part isn't connected to the rest of the pattern. Use UNION for separate parts",
             )),
@@ -194,7 +201,7 @@ impl Scope {
     fn add_vertex(&mut self, at: usize) -> usize {
         let vertex = self.pattern.vertices.len();
         self.pattern.vertices.push(Part::new(feed::Element::Vertex));
-        self.origins.push((at, vertex));
+        self.origins.push(Origin { at, tree: vertex });
         vertex
     }
 
