@@ -5,6 +5,7 @@ import { Client, Problem } from "./lib/index.js";
 import { whileInView } from "./visibility.js";
 import { withSignOfWaiting } from "./waiting.js";
 
+/** @import { Status } from "./lib/index.js" */
 /** @import { Namespace } from "./types.js" */
 
 const DEADLINE_MILLISECONDS = 10_000;
@@ -48,6 +49,13 @@ export function asProblem(error) {
   if (error instanceof Problem) return error;
   throw error;
 }
+
+/**
+ * How a failed request is shown as the state of a stream.
+ * @param {Problem} problem
+ * @returns {Status}
+ */
+export const statusAfter = (problem) => ({ state: problem.mayPass ? "reconnecting" : "stopped", problem });
 
 /**
  * Whether a mirror refused a read because it has no whole copy of its tables yet.

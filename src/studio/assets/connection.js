@@ -1,6 +1,6 @@
 // The state of a stream: a pill that is always there, and a notice while something is wrong.
 
-import { asProblem, awaitsCopy } from "./api.js";
+import { asProblem, awaitsCopy, statusAfter } from "./api.js";
 import { fill, make, setText } from "./dom.js";
 import { isAway } from "./visibility.js";
 
@@ -90,7 +90,7 @@ export class ConnectionView {
       } catch (error) {
         if (signal.aborted) return;
         const problem = asProblem(error);
-        this.show({ state: problem.mayPass ? "reconnecting" : "stopped", problem }, attempt);
+        this.show(statusAfter(problem), attempt);
         if (problem.mayPass) this.#recheckSoon(awaitsCopy(problem) ? COPY_RECHECK_MILLISECONDS : undefined);
         isTrying = false;
       }

@@ -1,13 +1,12 @@
 // The one modal dialog, and short confirmations.
 
 import { byId, fill, make, setText, typed } from "./dom.js";
-import { stringifyJson } from "./lib/index.js";
+import { readableJson } from "./format.js";
 import { Latest, pause } from "./timing.js";
 
 /** @import { Child } from "./dom.js" */
 
 const TOAST_MILLISECONDS = 4000;
-const ONE_LINE_CHARACTERS = 40;
 
 const dialog = typed("dialog", HTMLDialogElement);
 const toasts = new Latest();
@@ -66,10 +65,7 @@ export function factList(pairs) {
 }
 
 /** @param {unknown} value */
-export function jsonBlock(value) {
-  const line = stringifyJson(value);
-  return make("pre", {}, line.length <= ONE_LINE_CHARACTERS ? line : stringifyJson(value, 2));
-}
+export const jsonBlock = (value) => make("pre", {}, readableJson(value));
 
 /** @param {string} message */
 export async function toast(message) {

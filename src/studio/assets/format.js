@@ -1,8 +1,11 @@
-// Numbers and times, for people to read.
+// Numbers, times and JSON, for people to read.
+
+import { stringifyJson } from "./lib/index.js";
 
 const EXACT = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const BYTE_UNITS = ["KiB", "MiB", "GiB", "TiB"];
+const ONE_LINE_CHARACTERS = 40;
 const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
 /** Swedish writes dates as ISO 8601 does. */
 const DATE = new Intl.DateTimeFormat("sv");
@@ -34,6 +37,15 @@ export function bytes(count) {
  * @param {string} noun
  */
 export const counted = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * It is indented unless it is short.
+ * @param {unknown} value
+ */
+export function readableJson(value) {
+  const line = stringifyJson(value);
+  return line.length <= ONE_LINE_CHARACTERS ? line : stringifyJson(value, 2);
+}
 
 export const timeNow = () => new Date().toLocaleTimeString("en", { hourCycle: "h23" });
 

@@ -1,22 +1,8 @@
 // Waiting and repeating, both of which end with a signal.
 
-/**
- * Resolves after the time, or as soon as the signal aborts.
- * @param {number} milliseconds
- * @param {AbortSignal} signal
- * @returns {Promise<void>}
- */
-export function pause(milliseconds, signal) {
-  return new Promise((resolve) => {
-    const end = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, signal.aborted ? 0 : milliseconds);
-    signal.addEventListener("abort", end);
-  });
-}
+import { pause } from "./lib/timing.js";
+
+export { pause };
 
 /**
  * Repeats `work` while the page is visible.

@@ -3,7 +3,7 @@
 // A view's stream doesn't say that ids became void: after a trim, a query for vertex 7 just goes on
 // with the new vertex 7. So a batch is held back until the server has vouched for the ids.
 
-import { asProblem, clientWith } from "../api.js";
+import { asProblem, clientWith, statusAfter } from "../api.js";
 import { pause } from "../timing.js";
 
 /** @import { Item, Question, Status, Update } from "./types.js" */
@@ -108,7 +108,7 @@ export class CheckedView {
           this.close();
           return this.#listener.onVoid();
         }
-        this.#tell({ state: problem.mayPass ? "reconnecting" : "stopped", problem });
+        this.#tell(statusAfter(problem));
         await pause(RETRY_MILLISECONDS, signal);
       }
     }

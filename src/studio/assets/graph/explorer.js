@@ -1,6 +1,6 @@
 // The Graph tab of one namespace: it opens the view that the user asks for, and puts it on the stage.
 
-import { server } from "../api.js";
+import { server, statusAfter } from "../api.js";
 import { ConnectionView } from "../connection.js";
 import { fill, make, setText } from "../dom.js";
 import { exact } from "../format.js";
@@ -50,9 +50,7 @@ export class Explorer {
       onAsk: ({ query, params }, idsFrom) =>
         this.#run(query, Object.keys(params).length > 0 ? stringifyJson(params) : "", idsFrom),
       onProblem: (problem, retry) =>
-        problem
-          ? this.#showStatus({ state: problem.mayPass ? "reconnecting" : "stopped", problem }, retry)
-          : this.#connection.showNothing(),
+        problem ? this.#showStatus(statusAfter(problem), retry) : this.#connection.showNothing(),
       demoOffer: () => demoButton((message) => setText(this.#note, message)),
     });
     const pill = make("span", { id: "graph-state", className: "state", role: "status" });

@@ -2,8 +2,7 @@
 // return only some of them, or only an edge that ends at it.
 
 import { fill, make, setText } from "../dom.js";
-import { exact } from "../format.js";
-import { stringifyJson } from "../lib/index.js";
+import { exact, readableJson } from "../format.js";
 import { CheckedView } from "./checked-view.js";
 import { isEdge, shortened, titleOf } from "./items.js";
 import { ofId } from "./queries.js";
@@ -12,7 +11,6 @@ import { ofId } from "./queries.js";
 
 const MOST_PROPERTIES = 200;
 const VALUE_CHARACTERS = 5000;
-const ONE_LINE_CHARACTERS = 40;
 
 /**
  * @typedef {object} Host
@@ -136,7 +134,7 @@ export class Inspector {
       if (!this.#entries.has(key))
         for (const part of [entry.term, entry.value]) this.#properties.insertBefore(part, next);
       this.#entries.set(key, entry);
-      setText(entry.value, textOf(item.properties[key]));
+      setText(entry.value, shortened(readableJson(item.properties[key]), VALUE_CHARACTERS));
       next = entry.value.nextElementSibling;
     }
     const rest = keys.length - listed.size;
@@ -155,10 +153,4 @@ export class Inspector {
     add("Source", link(item.sourceVertex));
     add("Target", link(item.targetVertex));
   }
-}
-
-/** @param {unknown} value */
-function textOf(value) {
-  const line = stringifyJson(value);
-  return shortened(line.length <= ONE_LINE_CHARACTERS ? line : stringifyJson(value, 2), VALUE_CHARACTERS);
 }

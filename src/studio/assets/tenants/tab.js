@@ -1,6 +1,6 @@
 // The Tenants tab. It polls the list of namespaces, which loads none of them.
 
-import { asProblem, readNamespaces } from "../api.js";
+import { asProblem, readNamespaces, statusAfter } from "../api.js";
 import { byId, setText } from "../dom.js";
 import { timeNow } from "../format.js";
 import { Latest, poll } from "../timing.js";
@@ -52,7 +52,7 @@ export class TenantsTab {
         if (signal.aborted) return;
         const problem = asProblem(error);
         if (!problem.mayPass) this.#show(undefined);
-        this.#connection.show({ state: problem.mayPass ? "reconnecting" : "stopped", problem }, () => this.#poll());
+        this.#connection.show(statusAfter(problem), () => this.#poll());
       }
     });
   }
