@@ -58,7 +58,8 @@ pub(crate) struct SubscriberInfo<T: Topic> {
     pub filter: Arc<T::Filter>,
     /// Locked because the `FeedActor` reads it for the status, perhaps on another thread.
     pub sync_status: Mutex<SyncStatus>,
-    closing: OnceLock<Closing>,
+    /// Boxed, because it is empty for nearly all of a subscriber's life.
+    closing: OnceLock<Box<Closing>>,
 }
 
 #[derive(Default)]
@@ -81,17 +82,16 @@ impl SyncStatus {
 }
 
 impl<T: Topic> SubscriberInfo<T> {
-    pub fn new(id: SubscriberId, filter: T::Filter, label: Option<String>) -> Self {
-        let filter = Arc::new(filter);
+    pub fn new(id: SubscriberId, filter: Arc<T::Filter>, label: Option<String>) -> Self {
         Self { id, label, filter, sync_status: Mutex::default(), closing: OnceLock::new() }
     }
 
     /// Marks the stream as one to end. The subscriber is told the first reason given.
     pub fn close(&self, closing: Closing) {
-        let _ = self.closing.set(closing);
+        self.closing.get_or_init(|| Box::new(closing));
     }
 
     pub fn closing(&self) -> Option<Closing> {
-        self.closing.get().copied()
+        self.closing.get().map(|closing| **closing)
     }
 }

@@ -92,6 +92,7 @@ mod log;
 mod messages;
 mod options;
 mod quiet;
+mod recent_filters;
 mod status;
 mod subscriber;
 #[cfg(test)]

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::events::{Continuity, InFlightGuard, Run, Scale, Segment, Span};
 use crate::info::{FeedInfo, SubscriberId, SubscriberInfo};
+use crate::recent_filters::RecentFilters;
 use crate::{Closing, Gap, Log, Seq, Settings, Since, Status, Topic};
 
 // To the FeedActor
@@ -232,6 +233,14 @@ impl<T: Topic> Clone for RelayAddress<T> {
 /// last of them.
 pub(crate) struct RelayGuard<T: Topic> {
     pub address: RelayAddress<T>,
+    /// Those of the thread's subscriptions.
+    pub filters: RecentFilters<T::Filter>,
+}
+
+impl<T: Topic> RelayGuard<T> {
+    pub fn new(address: RelayAddress<T>) -> Self {
+        Self { address, filters: RecentFilters::new() }
+    }
 }
 
 impl<T: Topic> Drop for RelayGuard<T> {
@@ -242,7 +251,7 @@ impl<T: Topic> Drop for RelayGuard<T> {
 
 // To a SubscriberActor
 
-/// The messages that change a subscriber's state. Its events go to its mailbox.
+/// The messages that change a subscriber's state. They don't queue behind its events.
 pub(crate) enum ToSubscriber<T: Topic> {
     /// A relay has begun to serve the subscriber.
     Attached,
@@ -284,6 +293,12 @@ pub(crate) trait MailboxSender<T: Topic>: Send + Sync {
     /// Queues mail that never overflows: a notice, or a replay that the subscriber asked for.
     fn post(&self, mail: Mail<T>);
 
+    /// Queues a message for the actor, or drops it if the subscription is gone.
+    fn tell(&self, message: ToSubscriber<T>);
+
+    /// Whether the subscription still exists.
+    fn is_connected(&self) -> bool;
+
     /// How many events are yet to be sent.
     fn queued_events(&self) -> usize;
 
@@ -306,13 +321,12 @@ pub(crate) struct MailboxOverflow;
 pub(crate) struct SubscriberAddress<T: Topic> {
     pub info: Arc<SubscriberInfo<T>>,
     pub mailbox: Arc<dyn MailboxSender<T>>,
-    pub actor: Recipient<ToSubscriber<T>>,
 }
 
 impl<T: Topic> SubscriberAddress<T> {
     /// Returns the address to its subscriber, inside a message.
     pub fn hand_back(self, message: impl FnOnce(Self) -> ToSubscriber<T>) {
-        self.actor.clone().do_send(message(self));
+        self.mailbox.clone().tell(message(self));
     }
 }
 

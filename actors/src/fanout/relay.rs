@@ -40,7 +40,7 @@ const TICKS_PER_KEEP_ALIVE: u64 = 10;
 pub(crate) fn spawn_relay<T: Topic>(feed: Arc<FeedInfo>) -> RelayGuard<T> {
     let (sender, queue) = mpsc::unbounded_channel();
     actix::spawn(Relay::new(feed).run(queue));
-    RelayGuard { address: RelayAddress(sender) }
+    RelayGuard::new(RelayAddress(sender))
 }
 
 struct Relay<T: Topic> {
@@ -171,7 +171,7 @@ impl<T: Topic> Relay<T> {
     ) {
         self.advance_head(head);
         // The subscription may be gone already, and then no `Detach` will follow.
-        if !subscriber.actor.connected() {
+        if !subscriber.mailbox.is_connected() {
             return;
         }
         let info = subscriber.info.clone();
@@ -188,7 +188,7 @@ impl<T: Topic> Relay<T> {
             return;
         }
         subscriber.mailbox.post(Mail::CaughtUp);
-        subscriber.actor.do_send(ToSubscriber::Attached);
+        subscriber.mailbox.tell(ToSubscriber::Attached);
         let membership = self.groups.join(&info.filter);
         let member = Member {
             subscriber,

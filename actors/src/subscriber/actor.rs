@@ -1,30 +1,30 @@
 //! The actor behind one connection, and its states.
 
 use std::future::poll_fn;
-use std::mem;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
+use actix::{Actor, ActorContext, ActorFutureExt, Handler, WrapFuture};
 
+use super::context::SubscriberContext;
 use super::mailbox::Mailbox;
 use crate::events::{Continuity, Meter, Packer, Run, Span};
 use crate::info::SubscriberInfo;
 use crate::messages::{
-    FeedAddress, Join, LogReplay, Mail, MailboxSender, RelayAddress, ResumePoint,
-    SubscriberAddress, ToSubscriber,
+    FeedAddress, Join, LogReplay, Mail, MailboxSender, RelayGuard, ResumePoint, SubscriberAddress,
+    ToSubscriber,
 };
 use crate::{Closing, Filter, Gap, LogError, Seq, Topic};
 
 /// There is one for each connection. It runs only while its `Subscription` is polled.
 pub(super) struct SubscriberActor<T: Topic> {
-    state: State<T>,
+    state: State,
     /// When this overflows, the client gets `resync(overflow)`.
-    mailbox: Arc<Mailbox<T>>,
-    info: Arc<SubscriberInfo<T>>,
-    feed: Arc<FeedAddress<T>>,
-    relay: RelayAddress<T>,
+    pub mailbox: Arc<Mailbox<T>>,
+    pub info: Arc<SubscriberInfo<T>>,
+    pub feed: Arc<FeedAddress<T>>,
+    pub relay: Arc<RelayGuard<T>>,
     /// While it reads the log: when the client was last sent anything.
     silent_since: Option<Instant>,
     /// Whether all that is in the mailbox has come from the log.
@@ -38,7 +38,7 @@ pub(super) struct SubscriberActor<T: Topic> {
 ///    │      └────── ReadLog ──▶ ReadingLog ── a page is read ─────▲      │
 ///    └─────────────────────── the mailbox is empty ──────────────────────┘
 /// ```
-enum State<T: Topic> {
+enum State {
     /// The `FeedActor` is deciding how the subscriber catches up.
     Joining,
     /// A relay puts new events in the mailbox as they are published.
@@ -46,19 +46,17 @@ enum State<T: Topic> {
     /// The subscriber is fetching a page of the log.
     ReadingLog,
     /// Nobody serves the subscriber until its client has read all that is in the mailbox.
-    Unsynced { address: SubscriberAddress<T>, resume_at: ResumePoint },
-    /// The log couldn't be read, and the stream is ending.
-    Failed,
+    Unsynced,
 }
 
 impl<T: Topic> Actor for SubscriberActor<T> {
-    type Context = Context<Self>;
+    type Context = SubscriberContext<Self>;
 }
 
 impl<T: Topic> Handler<ToSubscriber<T>> for SubscriberActor<T> {
     type Result = ();
 
-    fn handle(&mut self, message: ToSubscriber<T>, context: &mut Context<Self>) {
+    fn handle(&mut self, message: ToSubscriber<T>, context: &mut SubscriberContext<Self>) {
         match (&self.state, message) {
             (State::Joining, ToSubscriber::Attached) => {
                 (self.state, self.is_replaying_log) = (State::Synced, false);
@@ -79,7 +77,7 @@ impl<T: Topic> SubscriberActor<T> {
         mailbox: Arc<Mailbox<T>>,
         info: Arc<SubscriberInfo<T>>,
         feed: Arc<FeedAddress<T>>,
-        relay: RelayAddress<T>,
+        relay: Arc<RelayGuard<T>>,
     ) -> Self {
         Self {
             state: State::Joining,
@@ -92,15 +90,29 @@ impl<T: Topic> SubscriberActor<T> {
         }
     }
 
+    /// Lets the actor do all that it can, if anything has woken it. Its mailbox is its waker.
+    pub fn run(&mut self, context: &mut SubscriberContext<Self>) {
+        if !self.mailbox.take_actor_wake() {
+            return;
+        }
+        let waker = Waker::from(self.mailbox.clone());
+        while context.poll_awaited(self, &mut task::Context::from_waker(&waker)).is_ready()
+            && context.state().alive()
+            && let Some(message) = self.mailbox.take_message()
+        {
+            self.handle(message, context);
+        }
+    }
+
     /// Joins the feed again once the mailbox is empty. Waiting lets one resync cover all that the
     /// client misses while it is stalled, and keeps the log from being read ahead of the client.
     fn rejoin_when_drained(
         &mut self,
         address: SubscriberAddress<T>,
         resume_at: ResumePoint,
-        context: &mut Context<Self>,
+        context: &mut SubscriberContext<Self>,
     ) {
-        self.state = State::Unsynced { address, resume_at };
+        self.state = State::Unsynced;
         let mailbox = self.mailbox.clone();
         let drained = poll_fn(move |context| {
             if mailbox.is_empty() {
@@ -110,14 +122,13 @@ impl<T: Topic> SubscriberActor<T> {
             context.waker().wake_by_ref();
             Poll::Pending
         });
-        context.wait(drained.into_actor(self).map(|(), actor, _| actor.rejoin()));
+        context.wait(
+            drained.into_actor(self).map(move |(), actor, _| actor.rejoin(address, resume_at)),
+        );
     }
 
-    fn rejoin(&mut self) {
-        let State::Unsynced { address, resume_at } = mem::replace(&mut self.state, State::Joining)
-        else {
-            unreachable!("only an unsynced subscriber joins again")
-        };
+    fn rejoin(&mut self, subscriber: SubscriberAddress<T>, resume_at: ResumePoint) {
+        self.state = State::Joining;
         // A mailbox can be shed in any state, and then the events that it had were never sent.
         let resume_at = match self.mailbox.take_shed_position() {
             None => resume_at,
@@ -129,14 +140,14 @@ impl<T: Topic> SubscriberActor<T> {
             Some(after) => after_overflow::<T>(after),
         };
         self.info.sync_status.lock().has_overflowed = false;
-        self.feed.join.do_send(Join { subscriber: address, resume_at, relay: self.relay.clone() });
+        self.feed.join.do_send(Join { subscriber, resume_at, relay: self.relay.address.clone() });
     }
 
     fn read_log(
         &mut self,
         address: SubscriberAddress<T>,
         replay: LogReplay<T>,
-        context: &mut Context<Self>,
+        context: &mut SubscriberContext<Self>,
     ) {
         (self.state, self.is_replaying_log) = (State::ReadingLog, true);
         let (after, keep_alive) = (replay.missing.start, replay.keep_alive);
@@ -156,8 +167,7 @@ impl<T: Topic> SubscriberActor<T> {
                         }
                     }
                     // The address is dropped here, which ends the stream.
-                    actor.state = State::Failed;
-                    return;
+                    return context.stop();
                 }
             };
             actor.rejoin_when_drained(address, resume_at, context);

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::backlog::Backlog;
 use crate::events::{Meter, MeteredBytes, Run, Scale};
-use crate::messages::{Mail, MailboxOverflow, MailboxSender};
+use crate::messages::{Mail, MailboxOverflow, MailboxSender, ToSubscriber};
 use crate::{Seq, Topic};
 
 /// A queue up to this long is usual. Only a longer one is charged to the meter and kept from
@@ -34,6 +34,8 @@ pub(super) struct Mailbox<T: Topic> {
     reader: AtomicWaker,
     /// The mailbox is also its actor's waker, so that an actor with nothing to do isn't polled.
     is_actor_awake: AtomicBool,
+    /// Whether the subscription exists. It only changes under the lock.
+    is_connected: AtomicBool,
 }
 
 pub(super) struct Queue<T: Topic> {
@@ -42,19 +44,29 @@ pub(super) struct Queue<T: Topic> {
     pub backlog: Backlog,
     /// Set from when the events after this seq were shed, until the subscriber joins again.
     shed_after: Option<Seq>,
+    messages: Option<Box<Messages<T>>>,
     /// For the capacity of `mail`.
     charge: MeteredBytes,
 }
 
+/// What waits for the actor, oldest first. It is boxed, since there is hardly ever anything.
+struct Messages<T: Topic>(VecDeque<ToSubscriber<T>>);
+
 impl<T: Topic> Mailbox<T> {
     pub fn new(meter: &Arc<Meter>) -> Self {
-        let (mail, backlog) = (VecDeque::new(), Backlog::default());
         Self {
-            queue: Mutex::new(Queue { mail, backlog, shed_after: None, charge: meter.charge(0) }),
+            queue: Mutex::new(Queue {
+                mail: VecDeque::new(),
+                backlog: Backlog::default(),
+                shed_after: None,
+                messages: None,
+                charge: meter.charge(0),
+            }),
             is_empty: AtomicBool::new(true),
             queued_events: AtomicUsize::new(0),
             reader: AtomicWaker::new(),
-            is_actor_awake: AtomicBool::new(true),
+            is_actor_awake: AtomicBool::new(false),
+            is_connected: AtomicBool::new(true),
         }
     }
 
@@ -71,6 +83,24 @@ impl<T: Topic> Mailbox<T> {
     /// Whether the actor has been woken since the last call. Call [`Mailbox::wake_on_mail`] first.
     pub fn take_actor_wake(&self) -> bool {
         self.is_actor_awake.swap(false, Ordering::AcqRel)
+    }
+
+    pub fn take_message(&self) -> Option<ToSubscriber<T>> {
+        let mut queue = self.queue.lock();
+        let message = queue.messages.as_mut()?.0.pop_front();
+        queue.messages.take_if(|messages| messages.0.is_empty());
+        message
+    }
+
+    /// Drops the actor's messages, and all later ones. A message may hold the subscriber's address,
+    /// which would keep this mailbox alive for good.
+    pub fn disconnect(&self) {
+        let mut queue = self.queue.lock();
+        self.is_connected.store(false, Ordering::Relaxed);
+        let messages = queue.messages.take();
+        // Dropping an address takes the lock.
+        drop(queue);
+        drop(messages);
     }
 
     /// Discards all mail. The caller must end the stream or resync it, since events are lost.
@@ -95,12 +125,16 @@ impl<T: Topic> Mailbox<T> {
         self.queued_events.store(events, Ordering::Relaxed);
         result
     }
+
+    fn wake_actor(&self) {
+        self.is_actor_awake.store(true, Ordering::Release);
+        self.reader.wake();
+    }
 }
 
 impl<T: Topic> Wake for Mailbox<T> {
     fn wake(self: Arc<Self>) {
-        self.is_actor_awake.store(true, Ordering::Release);
-        self.reader.wake();
+        self.wake_actor();
     }
 }
 
@@ -111,7 +145,7 @@ impl<T: Topic> MailboxSender<T> for Mailbox<T> {
                 return Err(MailboxOverflow);
             }
             queue.backlog.accept_run(run.events, capacity)?;
-            queue.mail.push_back(Mail::Events(run));
+            queue.push(Mail::Events(run));
             Ok(())
         })?;
         self.reader.wake();
@@ -128,9 +162,26 @@ impl<T: Topic> MailboxSender<T> for Mailbox<T> {
                 Mail::Marker(_) | Mail::Heartbeat => queue.drop_notice_like(&mail),
                 Mail::CaughtUp | Mail::End(_) => {}
             }
-            queue.mail.push_back(mail);
+            queue.push(mail);
         });
         self.reader.wake();
+    }
+
+    fn tell(&self, message: ToSubscriber<T>) {
+        let mut queue = self.queue.lock();
+        if !self.is_connected() {
+            // Dropping an address takes the lock.
+            drop(queue);
+            return drop(message);
+        }
+        let messages = queue.messages.get_or_insert_with(|| Box::new(Messages(VecDeque::new())));
+        messages.0.push_back(message);
+        drop(queue);
+        self.wake_actor();
+    }
+
+    fn is_connected(&self) -> bool {
+        self.is_connected.load(Ordering::Relaxed)
     }
 
     fn queued_events(&self) -> usize {
@@ -155,6 +206,14 @@ impl<T: Topic> MailboxSender<T> for Mailbox<T> {
 impl<T: Topic> Queue<T> {
     pub fn clear(&mut self) {
         (self.mail, self.backlog) = (VecDeque::new(), Backlog::default());
+    }
+
+    /// An empty queue has no capacity, and most mail is sent before more comes.
+    fn push(&mut self, mail: Mail<T>) {
+        if self.mail.is_empty() {
+            self.mail.reserve_exact(1);
+        }
+        self.mail.push_back(mail);
     }
 
     fn runs(&self) -> impl Iterator<Item = &Run<T>> {
@@ -197,6 +256,8 @@ impl<T: Topic> Queue<T> {
 mod tests {
     use super::*;
     use crate::events::Span;
+    use crate::info::SubscriberInfo;
+    use crate::messages::SubscriberAddress;
     use crate::testing::{Letters, run, segment};
 
     #[test]
@@ -236,6 +297,21 @@ mod tests {
         mailbox.wake_on_mail(&wakes.clone().into());
         mailbox.deliver(run(0, "a"), 1).unwrap();
         assert_eq!(wakes.0.load(Ordering::Relaxed), 2);
+    }
+
+    #[test]
+    fn a_message_with_the_address_does_not_keep_a_disconnected_mailbox_alive() {
+        let mailbox = Arc::new(Mailbox::<Letters>::new(&Arc::default()));
+        let overflow = || {
+            let info = Arc::new(SubscriberInfo::new(1, Arc::default(), None));
+            SubscriberAddress { info, mailbox: mailbox.clone() }
+                .hand_back(|address| ToSubscriber::MailboxOverflowed { address, after: Seq(0) });
+        };
+        overflow();
+        assert_eq!((mailbox.is_connected(), Arc::strong_count(&mailbox)), (true, 2));
+        mailbox.disconnect();
+        overflow();
+        assert_eq!((mailbox.is_connected(), Arc::strong_count(&mailbox)), (false, 1));
     }
 
     #[test]

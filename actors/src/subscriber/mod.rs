@@ -6,6 +6,7 @@
 
 mod actor;
 mod backlog;
+mod context;
 mod mailbox;
 mod outbox;
 mod subscription;

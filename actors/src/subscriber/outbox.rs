@@ -28,7 +28,7 @@ pub(super) struct Outbox<T: Topic> {
     /// Whether the client has been told that its first replay is over.
     pub is_caught_up: bool,
     /// Set once the stream's last bytes have been sent.
-    pub ended: Option<Closing>,
+    ended: Option<Box<Closing>>,
     /// The end of a transaction that an earlier run began and didn't finish.
     open_commit: Option<Seq>,
 }
@@ -44,6 +44,10 @@ impl<T: Topic> Outbox<T> {
             ended: None,
             open_commit: None,
         }
+    }
+
+    pub fn ended(&self) -> Option<Closing> {
+        self.ended.as_deref().copied()
     }
 
     /// The next bytes to write, or `None` if the mailbox is empty.
@@ -101,8 +105,8 @@ impl<T: Topic> Outbox<T> {
             }
             queue.mail.pop_front();
         }
-        // A burst must not leave a large queue behind in every idle subscriber.
-        queue.mail.shrink_to(4);
+        // Even a short queue would be a large part of an idle subscriber's memory.
+        queue.mail.shrink_to_fit();
         None
     }
 
@@ -129,7 +133,7 @@ impl<T: Topic> Outbox<T> {
             }
             Mail::Heartbeat => write_comment(T::HEARTBEAT, &mut out),
             Mail::End(closing) => {
-                self.ended = Some(closing);
+                self.ended = Some(Box::new(closing));
                 if T::SENDS_NOTICES {
                     self.write_end(closing, &mut out);
                 }
@@ -221,7 +225,7 @@ mod tests {
         let (mut outbox, mailbox) =
             open([events(0, "a"), Mail::End(Closing::DROPPED), events(1, "b")]);
         assert_eq!(writes(&mut outbox, &mailbox), ["1a id: 1 : closed 503 Namespace dropped"]);
-        assert_eq!(outbox.ended, Some(Closing::DROPPED));
+        assert_eq!(outbox.ended(), Some(Closing::DROPPED));
     }
 
     #[test]

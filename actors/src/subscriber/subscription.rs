@@ -3,14 +3,14 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
-use actix::dev::ContextFut;
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream};
+use futures_util::Stream;
 use tokio::sync::oneshot;
 
 use super::actor::SubscriberActor;
+use super::context::SubscriberContext;
 use super::mailbox::Mailbox;
 use super::outbox::{Outbox, Output};
 use crate::info::SubscriberInfo;
@@ -31,14 +31,11 @@ pub(crate) type Admission = oneshot::Receiver<Result<(), Closing>>;
 /// It owns its `SubscriberActor`, which runs only while the stream is polled. Poll it only when
 /// the client can take more, so that the feed notices a slow one. Dropping it unsubscribes.
 pub struct Subscription<T: Topic> {
-    actor: ContextFut<SubscriberActor<T>, actix::Context<SubscriberActor<T>>>,
-    mailbox: Arc<Mailbox<T>>,
+    actor: SubscriberActor<T>,
+    context: SubscriberContext<SubscriberActor<T>>,
     outbox: Outbox<T>,
-    info: Arc<SubscriberInfo<T>>,
-    feed: Arc<FeedAddress<T>>,
-    relay: Arc<RelayGuard<T>>,
-    /// Where to resume if the filter changes before anything has been sent.
-    restart_at: ResumePoint,
+    /// Where to resume if the filter changes before anything has been sent. It is freed afterwards.
+    restart_at: Option<Box<ResumePoint>>,
     bytes_this_turn: usize,
 }
 
@@ -51,40 +48,29 @@ impl<T: Topic> Subscription<T> {
         resume_at: ResumePoint,
         restart_at: ResumePoint,
     ) -> (Self, Admission) {
-        let info = Arc::new(SubscriberInfo::<T>::new(feed.info.new_subscriber_id(), filter, label));
+        let (id, filter) = (feed.info.new_subscriber_id(), relay.filters.share(filter));
+        let info = Arc::new(SubscriberInfo::<T>::new(id, filter.clone(), label));
         let mailbox = Arc::new(Mailbox::new(&feed.info.meter));
-        let outbox = Outbox::new(info.filter.clone(), feed.info.epoch, markers);
-        let actor = SubscriberActor::new(
-            mailbox.clone(),
-            info.clone(),
-            feed.clone(),
-            relay.address.clone(),
-        );
-        let actor = actix::Context::new().into_future(actor);
-        let subscriber = SubscriberAddress {
-            info: info.clone(),
-            mailbox: mailbox.clone(),
-            actor: actor.address().recipient(),
-        };
+        let outbox = Outbox::new(filter, feed.info.epoch, markers);
+        let subscriber = SubscriberAddress { info: info.clone(), mailbox: mailbox.clone() };
         let (answer, admission) = oneshot::channel();
         let join = Join { subscriber, resume_at, relay: relay.address.clone() };
         feed.subscribe.do_send(Subscribe(join, answer));
-        (
-            Self { actor, mailbox, outbox, info, feed, relay, restart_at, bytes_this_turn: 0 },
-            admission,
-        )
+        let actor = SubscriberActor::new(mailbox, info, feed, relay);
+        let (context, restart_at) = (SubscriberContext::new(), Some(Box::new(restart_at)));
+        (Self { actor, context, outbox, restart_at, bytes_this_turn: 0 }, admission)
     }
 
     /// Ends the stream now: queued events aren't sent, and the next item is the last. Its position
     /// marker names only what was sent, so the client can resume from it.
     pub fn close(&mut self, closing: Closing) {
-        self.mailbox.clear();
-        self.mailbox.post(Mail::End(closing));
+        self.actor.mailbox.clear();
+        self.actor.mailbox.post(Mail::End(closing));
     }
 
     /// Why the stream has ended, once the item that says so has been yielded.
     pub fn closed(&self) -> Option<Closing> {
-        self.outbox.ended
+        self.outbox.ended()
     }
 
     /// Every matching event up to here has been yielded. It is unknown at first.
@@ -94,16 +80,18 @@ impl<T: Topic> Subscription<T> {
 
     /// Changes the filter. The stream goes on from the last frame that was sent.
     pub fn refilter(&mut self, filter: T::Filter) {
-        if filter == *self.info.filter || self.outbox.ended.is_some() {
+        let SubscriberActor { info, feed, relay, .. } = &self.actor;
+        if filter == *info.filter || self.outbox.ended().is_some() {
             return;
         }
         let Outbox { position, is_caught_up, markers, .. } = self.outbox;
-        let resume_at = position.map_or(self.restart_at, ResumePoint::After);
-        let request = Request { filter, since: None, markers, label: self.info.label.clone() };
+        let resume_at = (position.map(ResumePoint::After))
+            .or(self.restart_at.as_deref().copied())
+            .expect("the restart point is kept until there is a position");
+        let request = Request { filter, since: None, markers, label: info.label.clone() };
         // The old subscriber leaves first, so that the new one fits in a feed that is at its limit.
-        self.feed.unsubscribe.do_send(Unsubscribe(self.info.id));
-        (*self, _) =
-            Self::open(self.feed.clone(), self.relay.clone(), request, resume_at, resume_at);
+        feed.unsubscribe.do_send(Unsubscribe(info.id));
+        (*self, _) = Self::open(feed.clone(), relay.clone(), request, resume_at, resume_at);
         self.outbox.is_caught_up = is_caught_up;
     }
 
@@ -116,37 +104,25 @@ impl<T: Topic> Subscription<T> {
             }
             *position = self.outbox.position.unwrap_or(*position);
         }
-        Err(self.outbox.ended.unwrap_or(Closing::FAULTED))
+        Err(self.outbox.ended().unwrap_or(Closing::FAULTED))
     }
 
     fn poll_output(&mut self, context: &mut Context<'_>) -> Poll<Option<Output>> {
         loop {
-            if self.outbox.ended.is_some() {
+            if self.outbox.ended().is_some() {
                 return Poll::Ready(None);
             }
-            if let Some(output) = self.outbox.next(&self.mailbox) {
+            if let Some(output) = self.outbox.next(&self.actor.mailbox) {
                 return Poll::Ready(Some(output));
             }
             // The mailbox is empty, which is what an unsynced actor waits for.
-            self.mailbox.wake_on_mail(context.waker());
-            let actor = self.poll_actor();
-            if self.mailbox.is_empty() {
-                return actor.map(|()| None);
+            self.actor.mailbox.wake_on_mail(context.waker());
+            self.actor.run(&mut self.context);
+            if self.actor.mailbox.is_empty() {
+                self.restart_at.take_if(|_| self.outbox.position.is_some());
+                return Poll::Pending;
             }
         }
-    }
-
-    fn poll_actor(&mut self) -> Poll<()> {
-        if !self.mailbox.take_actor_wake() {
-            return Poll::Pending;
-        }
-        let waker = Waker::from(self.mailbox.clone());
-        let polled = self.actor.poll_unpin(&mut Context::from_waker(&waker));
-        if polled.is_ready() {
-            // The stream must still end after any mail that is left.
-            waker.wake();
-        }
-        polled
     }
 }
 
@@ -170,7 +146,9 @@ impl<T: Topic> Stream for Subscription<T> {
 
 impl<T: Topic> Drop for Subscription<T> {
     fn drop(&mut self) {
-        self.relay.address.send(ToRelay::Detach(self.info.id));
-        self.feed.unsubscribe.do_send(Unsubscribe(self.info.id));
+        let SubscriberActor { mailbox, info, feed, relay, .. } = &self.actor;
+        mailbox.disconnect();
+        relay.address.send(ToRelay::Detach(info.id));
+        feed.unsubscribe.do_send(Unsubscribe(info.id));
     }
 }
