@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::Stream;
-use graphfeed_actors::Closing;
 use graphfeed_actors::graph::Text;
 use jsonwebtoken::jwk::JwkSet;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::caller::{self, Caller};
+use super::caller::Caller;
 use super::cookies::Cookies;
+use super::following::{Follower, Followers, is_signed_out};
 use super::policy::Policy;
 use super::session::Session;
-use super::sign_outs::{EndedSessions, SignOuts};
+use super::sign_outs::SignOuts;
 use super::token;
 use crate::config::Security;
 use crate::fetch;
@@ -43,6 +42,8 @@ pub enum Presented<'a> {
 
 pub struct Gate {
     policy: watch::Sender<Arc<Policy>>,
+    /// They must be woken after each change of `policy`.
+    followers: Arc<Followers>,
     cookies: Cookies,
     sign_outs: SignOuts,
     fetching_keys: Refresh<String>,
@@ -54,6 +55,7 @@ impl Gate {
         let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
         Ok(Self {
             policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
+            followers: Arc::default(),
             cookies: Cookies::new(&store.constant(SESSION_SECRET_KEY, secret).await?),
             sign_outs: SignOuts::open(store).await?,
             fetching_keys: Refresh::default(),
@@ -68,6 +70,7 @@ impl Gate {
     /// Also makes every open stream check its access again.
     pub fn configure(&self, security: &Security) {
         self.policy.send_modify(|policy| *policy = Arc::new(Policy::new(security, Some(policy))));
+        self.followers.wake_all();
     }
 
     pub async fn identify(&self, presented: Presented<'_>) -> Result<Caller> {
@@ -129,25 +132,9 @@ impl Gate {
         Ok(Some(caller).filter(|caller| !is_signed_out(caller, &self.sign_outs.known())))
     }
 
-    /// Yields the caller with what its credential grants now, and again whenever that may have
-    /// changed. An error is the reason to close the caller's stream.
-    pub fn follow(&self, caller: Caller) -> impl Stream<Item = Result<Caller, Closing>> + use<> {
-        let (mut policy, ended) = (self.policy.subscribe(), self.sign_outs.subscribe());
-        policy.mark_changed();
-        let start = (policy, ended, caller);
-        futures_util::stream::unfold(start, async |(mut policy, mut ended, caller)| {
-            if caller.is_session() || caller.time_left().is_some() {
-                // Boxed, because most streams have no use for the timer or the sign-outs.
-                Box::pin(wait_for_change(&caller, &mut policy, &mut ended)).await?;
-            } else {
-                policy.changed().await.ok()?;
-            }
-            let renewed = match is_signed_out(&caller, &ended.borrow_and_update()) {
-                true => Err(caller::SIGNED_OUT),
-                false => policy.borrow_and_update().renew(&caller).ok_or(caller::ACCESS_ENDED),
-            };
-            Some((renewed, (policy, ended, caller)))
-        })
+    /// Checks the caller of a stream for as long as that is open.
+    pub fn follow(&self, caller: Caller) -> Follower {
+        Follower::new(caller, self.policy.subscribe(), self.followers.clone(), &self.sign_outs)
     }
 
     /// Keeps the keys from `JwksUrl` fresh, stores sign-outs, and polls for those of other nodes.
@@ -183,30 +170,16 @@ impl Gate {
                 fetched.await.map_err(|error| format!("{error:#}")).inspect_err(|error| {
                     tracing::warn!(?error, "the token keys at JwksUrl could not be read");
                 })?;
-            self.policy.send_if_modified(|policy| {
+            let has_changed = self.policy.send_if_modified(|policy| {
                 policy.with_key_set(&url, keys).map(|newer| *policy = Arc::new(newer)).is_some()
             });
+            if has_changed {
+                self.followers.wake_all();
+            }
             Ok(())
         };
         self.fetching_keys.run(work).await
     }
-}
-
-/// Waits until the caller's access may have ended. Returns `None` once the gate is dropped.
-async fn wait_for_change(
-    caller: &Caller,
-    policy: &mut watch::Receiver<Arc<Policy>>,
-    ended: &mut watch::Receiver<EndedSessions>,
-) -> Option<()> {
-    tokio::select! {
-        changed = policy.changed() => changed.ok(),
-        changed = ended.changed(), if caller.is_session() => changed.ok(),
-        () = tokio::time::sleep(caller.time_left().unwrap_or(Duration::MAX)) => Some(()),
-    }
-}
-
-fn is_signed_out(caller: &Caller, ended: &EndedSessions) -> bool {
-    caller.session.as_ref().is_some_and(|session| ended.includes(session))
 }
 
 fn unauthorized(detail: impl Into<String>) -> Problem {

@@ -6,6 +6,7 @@ mod caller;
 mod claims;
 mod clock;
 mod cookies;
+mod following;
 mod gate;
 mod policy;
 mod session;

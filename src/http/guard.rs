@@ -1,6 +1,6 @@
 //! Ends or narrows an open stream when its credential changes.
 
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use graphfeed_actors::Closing;
 
 use super::call::Call;
@@ -24,11 +24,5 @@ pub fn guard<F: 'static>(
         let caller = caller?;
         caller.check(need, &name).and_then(|()| review(&caller)).map_err(|_| SCOPE_LOST)
     });
-    // tokio's task budget could make the check return `Pending`, and the stream would then send an
-    // event after access has ended. So the check is exempt from the budget.
-    let mut verdicts = Box::pin(verdicts);
-    stream::poll_fn(move |context| {
-        std::pin::pin!(tokio::task::unconstrained(verdicts.next())).poll(context)
-    })
-    .boxed_local()
+    verdicts.boxed_local()
 }

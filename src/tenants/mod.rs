@@ -39,7 +39,7 @@ pub use old_versions::{OldVersions, Revocable, Version};
 pub use quota::{Quota, QuotaOverrides};
 pub use reservation::{Arrival, Reservation};
 pub use tenant::{Pinned, Tenant};
-pub use ticket::{Ticket, as_server, carry_ticket, take_turn, with_ticket};
+pub use ticket::{Ticket, as_server, carry_ticket, take_turn};
 pub use turns::Turn;
 
 const MIB: usize = 1 << 20;

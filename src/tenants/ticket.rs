@@ -79,7 +79,12 @@ impl Ticket {
 
     /// Makes this the current ticket while `poll` runs.
     pub fn covers_poll<T>(self: &Arc<Self>, poll: impl FnOnce() -> T) -> T {
-        CURRENT.sync_scope(Some(self.clone()), poll)
+        Self::scope(Some(self.clone()), poll)
+    }
+
+    /// As [`Ticket::covers_poll`], for work that may have no ticket.
+    pub fn scope<T>(ticket: Option<Arc<Self>>, poll: impl FnOnce() -> T) -> T {
+        CURRENT.sync_scope(ticket, poll)
     }
 
     pub fn tenant(&self) -> &Arc<Tenant> {
@@ -151,14 +156,6 @@ pub async fn take_turn(turn: Turn) -> Option<OwnedSemaphorePermit> {
 /// ticket.
 pub fn carry_ticket<F: Future>(work: F) -> impl Future<Output = F::Output> {
     CURRENT.scope(Ticket::current(), work)
-}
-
-/// As [`Ticket::covers`], for work that may have no ticket.
-pub fn with_ticket<F: Future>(
-    ticket: Option<Arc<Ticket>>,
-    work: F,
-) -> impl Future<Output = F::Output> {
-    CURRENT.scope(ticket, work)
 }
 
 /// Runs `work` with no ticket. Use it for work that other tenants may be waiting for, which must

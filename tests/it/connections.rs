@@ -137,6 +137,6 @@ fn memory_for_each_subscriber_is_small_and_levels_off() {
         wait_until("all have left", || server.subscriber_count() == 0);
         (idle, after_burst)
     });
-    assert!(rounds[0].0 <= 13.0 && rounds[0].1 <= 17.0, "{rounds:?}");
+    assert!(rounds[0].0 <= 2.0 && rounds[0].1 <= 2.0, "{rounds:?}");
     assert!(rounds[4].1 <= rounds[2].1 * 1.1, "{rounds:?}");
 }

@@ -7,36 +7,37 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice};
 use std::net::Shutdown;
+use std::num::NonZeroUsize;
 use std::pin::Pin;
+use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use bytes::{Buf, Bytes};
-use futures_util::StreamExt;
-use futures_util::stream::LocalBoxStream;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::tenants::{Tenant, Ticket, with_ticket};
+use super::takeover::Takeover;
+use crate::tenants::Tenant;
 
 /// The size of actix's largest read buffer, which it keeps for as long as the connection is open.
 pub const LARGE_BUFFER_BYTES: usize = 128 << 10;
 /// A client that sends more than this without an answer has made the read buffer grow.
 const USUAL_REQUEST_BYTES: usize = 24 << 10;
-/// Below this, copying a chunk together costs less than the slower system call for its parts.
-const COPIED_BYTES: usize = 4096;
+
+pub type ConnectionId = NonZeroUsize;
 
 /// Clones are the same connection.
 #[derive(Clone)]
 pub struct Connection(Rc<Shared>);
 
 struct Shared {
-    socket: RefCell<TcpStream>,
-    takeover: RefCell<Option<Takeover>>,
+    /// It is `None` once a stream has taken over.
+    socket: RefCell<Option<TcpStream>>,
+    takeover: RefCell<Option<Box<Takeover>>>,
     /// actix has written all that it had when the takeover was asked for.
     is_handed_over: Cell<bool>,
     /// The requests that are being served on it.
@@ -68,17 +69,25 @@ impl Drop for Busy {
     }
 }
 
-pub struct Takeover {
-    pub body: LocalBoxStream<'static, Bytes>,
-    pub is_chunked: bool,
-    /// That of the request, which lasts for the stream.
-    pub ticket: Option<Arc<Ticket>>,
+/// A connection's place among those of its server.
+pub trait Membership {
+    /// Returns whether the connection may keep that buffer while it is idle.
+    fn admit_large_buffer(&self) -> bool;
+
+    /// The [`Connection`] is about to go, and only its socket stays open.
+    fn become_stream(&mut self);
+}
+
+/// Who writes to the socket.
+enum Driver<Actix> {
+    Actix(Pin<Box<Actix>>, Connection),
+    Stream(Box<Takeover>, TcpStream),
 }
 
 impl Connection {
     pub fn new(socket: TcpStream) -> Self {
         Self(Rc::new(Shared {
-            socket: socket.into(),
+            socket: Some(socket).into(),
             takeover: None.into(),
             is_handed_over: false.into(),
             requests: 0.into(),
@@ -89,9 +98,9 @@ impl Connection {
         }))
     }
 
-    /// No other connection has it while this one is open.
-    pub fn id(&self) -> usize {
-        Rc::as_ptr(&self.0).addr()
+    /// No other connection has it while this one exists.
+    pub fn id(&self) -> ConnectionId {
+        NonNull::from_ref(&*self.0).addr()
     }
 
     pub fn busy(&self, tenant: Arc<Tenant>) -> Busy {
@@ -116,73 +125,67 @@ impl Connection {
 
     /// actix then reads the end of the connection, and closes it.
     pub fn hang_up(&self) {
-        // This fails only if the client has closed it already.
-        let _ = socket2::SockRef::from(&*self.0.socket.borrow()).shutdown(Shutdown::Both);
+        if let Some(socket) = &*self.0.socket.borrow() {
+            // This fails only if the client has closed it already.
+            let _ = socket2::SockRef::from(socket).shutdown(Shutdown::Both);
+        }
     }
 
     /// To be called when actix first asks for the body, by which time it has encoded the head.
-    pub fn take_over(&self, takeover: Takeover) {
+    pub(super) fn take_over(&self, takeover: Box<Takeover>) {
         self.0.takeover.replace(Some(takeover));
     }
 
     /// Runs `actix`, its handling of this connection, until that ends or a stream takes over.
-    pub async fn serve(
+    ///
+    /// The future lasts as long as the stream, so it is kept small: it isn't an `async fn`, and it
+    /// has the result that actix's server wants.
+    pub fn serve(
         self,
-        mut actix: Pin<Box<impl Future>>,
-        admit_large_buffer: impl Fn() -> bool,
-    ) {
-        let handover = poll_fn(|context| {
-            let had_large_buffer = self.has_large_buffer();
-            let polled = actix.as_mut().poll(context);
-            let is_refused = self.has_large_buffer() && !had_large_buffer && !admit_large_buffer();
-            match polled {
-                Poll::Ready(_) => Poll::Ready(false),
-                Poll::Pending if self.0.is_handed_over.get() => Poll::Ready(true),
-                Poll::Pending if is_refused && self.idleness().is_some() => Poll::Ready(false),
-                Poll::Pending => Poll::Pending,
+        actix: Pin<Box<impl Future>>,
+        mut membership: impl Membership,
+    ) -> impl Future<Output = Result<(), ()>> {
+        let mut driver = Driver::Actix(actix, self);
+        poll_fn(move |context| {
+            loop {
+                match &mut driver {
+                    Driver::Actix(actix, connection) => {
+                        let polled = connection.poll_actix(actix.as_mut(), &membership, context);
+                        let Some(stream) = ready!(polled) else { return Poll::Ready(Ok(())) };
+                        membership.become_stream();
+                        driver = stream;
+                    }
+                    Driver::Stream(takeover, socket) => {
+                        return takeover.poll(socket, context).map(Ok);
+                    }
+                }
             }
-        });
-        let is_handed_over = handover.await;
-        drop(actix);
-        let takeover = self.0.takeover.take().filter(|_| is_handed_over);
-        let Some(Takeover { body, is_chunked, ticket }) = takeover else { return };
-        let (mut reader, mut ignored) = (self.clone(), [0; 64]);
-        let departure = async { while let Ok(1..) = reader.read(&mut ignored).await {} };
-        tokio::select! {
-            biased;
-            // A failed write means that the client has gone too.
-            _ = with_ticket(ticket, self.send(body, is_chunked)) => {}
-            () = departure => {}
-        }
+        })
     }
 
-    async fn send(
-        mut self,
-        mut body: LocalBoxStream<'static, Bytes>,
-        is_chunked: bool,
-    ) -> io::Result<()> {
-        while let Some(mut frames) = body.next().await {
-            if !is_chunked {
-                self.write_all_buf(&mut frames).await?;
-                continue;
-            }
-            let mut size = io::Cursor::new([0; 18]);
-            write!(size, "{:x}\r\n", frames.len())?;
-            let size = &size.get_ref()[..size.position() as usize];
-            if frames.len() < COPIED_BYTES {
-                self.write_all(&[size, &frames, b"\r\n"].concat()).await?;
-            } else {
-                self.write_all_buf(&mut Buf::chain(size, frames).chain(&b"\r\n"[..])).await?;
-            }
-        }
-        if is_chunked {
-            self.write_all(b"0\r\n\r\n").await?;
-        }
-        self.shutdown().await
+    /// Ready once actix is done with the connection, with the stream that takes it over, if any.
+    fn poll_actix<Actix: Future>(
+        &self,
+        actix: Pin<&mut Actix>,
+        membership: &impl Membership,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Driver<Actix>>> {
+        let had_large_buffer = self.has_large_buffer();
+        let polled = actix.poll(context);
+        let is_refused =
+            self.has_large_buffer() && !had_large_buffer && !membership.admit_large_buffer();
+        let is_handed_over = match polled {
+            Poll::Ready(_) => false,
+            Poll::Pending if self.0.is_handed_over.get() => true,
+            Poll::Pending if is_refused && self.idleness().is_some() => false,
+            Poll::Pending => return Poll::Pending,
+        };
+        let takeover = self.0.takeover.take().filter(|_| is_handed_over);
+        Poll::Ready(takeover.and_then(|it| Some(Driver::Stream(it, self.0.socket.take()?))))
     }
 
     fn socket<T>(&self, poll: impl FnOnce(Pin<&mut TcpStream>) -> T) -> T {
-        poll(Pin::new(&mut self.0.socket.borrow_mut()))
+        poll(Pin::new(self.0.socket.borrow_mut().as_mut().expect("actix ends at the takeover")))
     }
 }
 
@@ -247,10 +250,22 @@ mod tests {
     use actix_http::body::BodyStream;
     use actix_http::{HttpService, Request, Response};
     use actix_service::{Service, ServiceFactory, fn_service};
+    use bytes::Bytes;
     use futures_util::stream;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
 
     use super::*;
+
+    struct Alone;
+
+    impl Membership for Alone {
+        fn admit_large_buffer(&self) -> bool {
+            true
+        }
+
+        fn become_stream(&mut self) {}
+    }
 
     #[test]
     fn actix_http_is_pinned_to_one_version() {
@@ -278,8 +293,8 @@ mod tests {
             let (connection, mut body) = (taken.clone(), Some(Bytes::from("event")));
             let body = stream::poll_fn(move |_| {
                 if let Some(body) = body.take() {
-                    let body = stream::iter([body]).boxed_local();
-                    connection.take_over(Takeover { body, is_chunked: true, ticket: None });
+                    let body = stream::iter([body]);
+                    connection.take_over(Takeover::new(body, true, None));
                 }
                 Poll::<Option<Result<Bytes, Infallible>>>::Pending
             });
@@ -292,8 +307,9 @@ mod tests {
 
         client.write_all(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n").await.unwrap();
         let mut received = String::new();
-        let ((), read) =
-            tokio::join!(connection.serve(actix, || true), client.read_to_string(&mut received));
+        let (served, read) =
+            tokio::join!(connection.serve(actix, Alone), client.read_to_string(&mut received));
+        served.unwrap();
         read.unwrap();
         assert_eq!(received.matches('~').count(), PADDING_BYTES);
         assert_eq!(received.split_once("\r\n\r\n").unwrap().1, "5\r\nevent\r\n0\r\n\r\n");

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::connection::{Connection, LARGE_BUFFER_BYTES};
+use super::connection::{Connection, ConnectionId, LARGE_BUFFER_BYTES, Membership};
 use crate::tenants::Capacity;
 
 /// A connection can turn idle with no new one arriving, so each worker also looks this often.
@@ -29,14 +29,20 @@ pub struct Crowd {
     /// How many connections all workers have open.
     open: Arc<AtomicUsize>,
     workers: usize,
-    connections: RefCell<HashMap<usize, Connection>>,
-    with_large_buffers: RefCell<HashSet<usize>>,
+    connections: RefCell<HashMap<ConnectionId, Connection>>,
+    with_large_buffers: RefCell<HashSet<ConnectionId>>,
     /// Whether `look_again` has already scheduled a check for the end of the grace period.
     is_looking_again: Cell<bool>,
 }
 
 /// A connection's place in the crowd, for as long as it is open.
-pub struct Member(Rc<Crowd>, usize);
+///
+/// It must be dropped together with the connection, whose id a new one may get afterwards.
+pub struct Member {
+    crowd: Rc<Crowd>,
+    /// A stream is never idle, so it is only counted.
+    listed_as: Option<ConnectionId>,
+}
 
 impl Crowd {
     pub fn start(capacity: Arc<Capacity>, open: Arc<AtomicUsize>, workers: usize) -> Rc<Self> {
@@ -61,7 +67,7 @@ impl Crowd {
         self.open.fetch_add(1, Ordering::Relaxed);
         self.thin_out();
         self.connections.borrow_mut().insert(connection.id(), connection.clone());
-        Member(self.clone(), connection.id())
+        Member { crowd: self.clone(), listed_as: Some(connection.id()) }
     }
 
     fn look_around(self: &Rc<Self>) {
@@ -126,25 +132,38 @@ impl Crowd {
         });
     }
 
-    fn remove(&self, id: usize) -> Option<Connection> {
+    fn forget(&self, id: ConnectionId) {
+        self.remove(id);
+        self.with_large_buffers.borrow_mut().remove(&id);
+    }
+
+    fn remove(&self, id: ConnectionId) -> Option<Connection> {
         let removed = self.connections.borrow_mut().remove(&id)?;
         self.open.fetch_sub(1, Ordering::Relaxed);
         Some(removed)
     }
 }
 
-impl Member {
-    /// Returns whether the connection may keep that buffer while it is idle. It may not in a burst
-    /// of long heads that comes faster than older connections close.
-    pub fn admit_large_buffer(&self) -> bool {
-        self.0.with_large_buffers.borrow_mut().insert(self.1);
-        !self.0.bound_buffers()
+impl Membership for Member {
+    /// It may not in a burst of long heads that comes faster than older connections close.
+    fn admit_large_buffer(&self) -> bool {
+        self.crowd.with_large_buffers.borrow_mut().extend(self.listed_as);
+        !self.crowd.bound_buffers()
+    }
+
+    fn become_stream(&mut self) {
+        if let Some(id) = self.listed_as.take() {
+            self.crowd.open.fetch_add(1, Ordering::Relaxed);
+            self.crowd.forget(id);
+        }
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.0.remove(self.1);
-        self.0.with_large_buffers.borrow_mut().remove(&self.1);
+        match self.listed_as {
+            Some(id) => self.crowd.forget(id),
+            None => _ = self.crowd.open.fetch_sub(1, Ordering::Relaxed),
+        }
     }
 }

@@ -133,13 +133,7 @@ fn service<R: HttpServiceFactory + 'static>(
         let connection = Connection::new(socket);
         let actix = Box::pin(http.call((connection.clone(), None)));
         let member = crowd.admit(&connection);
-        async move {
-            // The connection is dropped after its place in the crowd. Its id is its address, so no
-            // new connection can get that id while the place exists.
-            connection.clone().serve(actix, || member.admit_large_buffer()).await;
-            drop(member);
-            Ok(())
-        }
+        connection.serve(actix, member)
     })
 }
 

@@ -8,3 +8,4 @@ pub mod held_body;
 pub mod listener;
 pub mod reply;
 pub mod sse;
+mod takeover;

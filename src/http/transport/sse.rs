@@ -12,9 +12,10 @@ use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{Stream, StreamExt};
 use graphfeed_actors::{Closing, Markers, Subscription, Topic};
 
-use super::connection::{Connection, Takeover};
+use super::connection::Connection;
 use super::headers;
 use super::reply::for_version;
+use super::takeover::Takeover;
 use crate::problem::Problem;
 use crate::tenants::Ticket;
 use crate::views::ViewStream;
@@ -77,18 +78,15 @@ pub fn respond<S: Frames>(
     guard: Option<Guard<S::Filter>>,
 ) -> HttpResponse {
     let ticket = Ticket::current().inspect(|ticket| _ = ticket.become_stream());
-    let frames = Guarded { subscription, guard }.boxed_local();
+    let frames = Guarded { subscription, guard };
     let mut response = headers::event_stream();
     if let Some(seconds) = keep_alive_seconds {
         response.insert_header((headers::FEED_KEEP_ALIVE, seconds.get()));
     }
     let response = match request.conn_data::<Connection>().cloned() {
         Some(connection) => {
-            let mut takeover = Some(Takeover {
-                body: frames,
-                is_chunked: request.version() >= Version::HTTP_11,
-                ticket,
-            });
+            let is_chunked = request.version() >= Version::HTTP_11;
+            let mut takeover = Some(Takeover::new(frames, is_chunked, ticket));
             response.force_close().streaming(stream::poll_fn(move |_| {
                 takeover.take().into_iter().for_each(|takeover| connection.take_over(takeover));
                 Poll::<Option<Result<Bytes, Infallible>>>::Pending
