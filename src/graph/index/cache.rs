@@ -111,15 +111,11 @@ impl Indexes {
         let mut holding = Holding::new(self.tenant.clone(), Purpose::Index);
         let mut kept = self.kept.lock();
         let mut freed = Vec::from_iter(kept.remove(shape).map(|old| old.index));
-        let could_fit = index.bytes() <= self.tenant.room_for(Purpose::Index);
         let fits =
             |kept: &HashMap<_, _>| kept.len() < limits::INDEXES && holding.fits(index.bytes());
-        while could_fit
-            && !fits(&kept)
-            && let Some((oldest, _)) = kept.iter().min_by_key(|(_, other)| other.used)
-        {
-            let oldest = oldest.clone();
-            freed.extend(kept.remove(&oldest).map(|old| old.index));
+        let could_fit = index.bytes() <= self.tenant.room_for(Purpose::Index);
+        if could_fit {
+            freed.extend(evict_until(&mut kept, fits));
         }
         if could_fit && fits(&kept) {
             holding.set(index.bytes());
@@ -132,4 +128,18 @@ impl Indexes {
             drop_elsewhere(freed);
         }
     }
+}
+
+/// Removes those that have been unused for longest, until there is room or none is left.
+fn evict_until(
+    kept: &mut HashMap<Shape, Kept>,
+    has_room: impl Fn(&HashMap<Shape, Kept>) -> bool,
+) -> Vec<PropertyIndex> {
+    let mut evicted = Vec::new();
+    while !has_room(kept) {
+        let Some((oldest, _)) = kept.iter().min_by_key(|(_, other)| other.used) else { break };
+        let oldest = oldest.clone();
+        evicted.extend(kept.remove(&oldest).map(|old| old.index));
+    }
+    evicted
 }
