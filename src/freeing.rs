@@ -12,6 +12,11 @@ pub fn drop_elsewhere(value: impl Send + 'static) {
     FREEING.spawn_blocking(move || drop(value));
 }
 
+/// Returns freed memory to the system now, and not some seconds later as the allocator would.
+pub fn give_back_freed_memory() {
+    mimalloc::collect(true);
+}
+
 /// Holds a value that [`drop_elsewhere`] frees, wherever its owner ends.
 pub struct DroppedElsewhere<T: Send + 'static>(Option<T>);
 

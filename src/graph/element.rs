@@ -1,6 +1,7 @@
 //! A vertex or an edge.
 
 use std::hash::Hasher;
+use std::sync::Arc;
 
 use graphfeed_actors::graph::{self as feed, ElementId, Subject, Text};
 
@@ -11,7 +12,8 @@ use crate::json::secret_hasher;
 const BASE_WEIGHT: usize = 24;
 
 /// What an element takes in memory besides its texts and properties: itself, and its place in the
-/// graph's tree. An edge also has two places among its vertices' edges.
+/// graph's tree once removals have left that half empty. An edge also has two places among its
+/// vertices' edges.
 const VERTEX_BYTES: usize = 144;
 const EDGE_BYTES: usize = VERTEX_BYTES + 40;
 
@@ -92,9 +94,15 @@ impl Element {
         Subject { element: self.kind(), id, label: self.label.clone(), edge_type }
     }
 
-    pub fn with_ends(&self, source: ElementId, target: ElementId) -> Self {
-        let ends = self.ends.clone().map(|ends| Ends { source, target, ..ends });
-        Self { ends, ..self.clone() }
+    /// Gives an edge's ends new ids. It is only copied if it is shared and one of them changes.
+    pub fn move_ends(element: &mut Arc<Self>, mut new_id: impl FnMut(ElementId) -> ElementId) {
+        let Some(Ends { source, target, .. }) = element.ends else { return };
+        let moved = (new_id(source), new_id(target));
+        if moved != (source, target)
+            && let Some(ends) = &mut Arc::make_mut(element).ends
+        {
+            (ends.source, ends.target) = moved;
+        }
     }
 
     /// Roughly the memory that it takes in a graph.

@@ -1,7 +1,6 @@
 //! The built-in property graph.
 
 mod element;
-mod file_ids;
 mod import;
 pub mod index;
 pub mod input;
@@ -9,7 +8,6 @@ mod keys;
 mod mirror;
 mod mutation;
 pub mod operations;
-mod place;
 mod properties;
 mod receipts;
 pub mod render;

@@ -266,7 +266,10 @@ impl Graph {
         }
         self.next_id = i64::from(id.0) + 1;
         self.count(&element);
-        self.elements.insert(id, Shared(element));
+        // Ids only grow, so `insert` would leave every node half empty when it splits it. `extend`
+        // starts a new node instead, as long as it can't tell that only one entry is coming.
+        let mut entry = Some((id, Shared(element)));
+        self.elements.extend(std::iter::from_fn(|| entry.take()));
     }
 
     fn remove(&mut self, id: ElementId) {
@@ -280,23 +283,65 @@ impl Graph {
         self.discount(&element);
     }
 
+    /// It takes the old trees apart, so whatever no other version shares is changed in place or
+    /// freed at once. Renumbering keeps the order, and a tree that is built in order has full nodes.
     fn trim(&mut self) {
         let old_ids: Vec<_> = self.elements.keys().copied().collect();
         let renumber = |id| ElementId(old_ids.partition_point(|old| *old < id) as i32);
-        let elements = self.elements.values().zip(0..).map(|(Shared(element), id)| {
-            let moved = element.ends.as_ref().and_then(|ends| {
-                let (source, target) = (renumber(ends.source), renumber(ends.target));
-                (source != ends.source || target != ends.target)
-                    .then(|| Arc::new(element.with_ends(source, target)))
-            });
-            (ElementId(id), Shared(moved.unwrap_or_else(|| element.clone())))
+        let elements = std::mem::take(&mut self.elements).into_iter().zip(0..);
+        let elements = elements.map(|((_, Shared(mut element)), id)| {
+            Element::move_ends(&mut element, renumber);
+            (ElementId(id), Shared(element))
         });
-        // Renumbering keeps the order, and inserting in order is several times faster.
-        let adjacency = (self.adjacency.iter()).map(|(vertex, direction, class, edge)| {
-            (renumber(*vertex), *direction, *class, renumber(*edge))
-        });
-        (self.elements, self.adjacency) = (elements.collect(), adjacency.collect());
+        self.elements = elements.collect();
+        // The old tree is freed before the new one is built, which would else be scattered over it.
+        let adjacency = Vec::from_iter(std::mem::take(&mut self.adjacency).iter().map(
+            |&(vertex, direction, class, edge)| {
+                (renumber(vertex), direction, class, renumber(edge))
+            },
+        ));
+        self.adjacency = adjacency.into_iter().collect();
         self.next_id = old_ids.len() as i64;
         self.replaced_bytes += self.overhead;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::Ends;
+
+    /// Vertices 1 and 2, and edge 3 between them.
+    fn graph_with_a_gap() -> Graph {
+        let ends = Ends { edge_type: "e".into(), source: ElementId(1), target: ElementId(2) };
+        let mut graph = Graph::default();
+        for (id, ends) in [(1, None), (2, None), (3, Some(ends))] {
+            graph.insert(ElementId(id), Arc::new(Element { ends, ..Element::default() }));
+        }
+        graph
+    }
+
+    fn ends_of(graph: &Graph, edge: i32) -> [i32; 2] {
+        let ends = graph.get(ElementId(edge)).unwrap().ends.as_ref().unwrap();
+        [ends.source.0, ends.target.0]
+    }
+
+    #[test]
+    fn a_trim_copies_no_edge_that_only_this_version_has() {
+        let mut graph = graph_with_a_gap();
+        let edge = Arc::as_ptr(graph.get(ElementId(3)).unwrap());
+        graph.apply(&Mutation::Trim);
+        assert_eq!(Arc::as_ptr(graph.get(ElementId(2)).unwrap()), edge);
+        assert_eq!(ends_of(&graph, 2), [0, 1]);
+        assert!(graph.edges_of(ElementId(1)).eq([(Direction::In, ElementId(2))]));
+    }
+
+    #[test]
+    fn a_trim_leaves_other_versions_as_they_are() {
+        let old = graph_with_a_gap();
+        let mut new = old.clone();
+        new.apply(&Mutation::Trim);
+        assert_eq!((ends_of(&old, 3), ends_of(&new, 2)), ([1, 2], [0, 1]));
+        assert!(old.edges_of(ElementId(1)).eq([(Direction::Out, ElementId(3))]));
     }
 }

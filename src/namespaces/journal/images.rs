@@ -55,7 +55,7 @@ pub async fn read<E: From<StorageError>>(
         let bodies = store.image_page(image, done).await?;
         if bodies.is_empty() {
             state.measure_graph();
-            return Ok(state.clone());
+            return Ok(state.into_inner());
         }
         done += bodies.len();
         (state, joiner) = offload(move || {

@@ -2,7 +2,8 @@
 
 use super::fragments::Joiner;
 use super::{Events, State, codec, images};
-use crate::offload::offload_if;
+use crate::freeing::{DroppedElsewhere, give_back_freed_memory};
+use crate::offload::{offload, offload_if};
 use crate::storage::images::Image;
 use crate::storage::logs::{self, Point, Record, SharedHead};
 use crate::storage::{LogId, Result, StorageError, Store};
@@ -10,6 +11,8 @@ use crate::storage::{LogId, Result, StorageError, Store};
 /// Up to this weight, records are replayed without moving to another thread. The graph's weight
 /// counts too, because a trim rebuilds the whole graph.
 const BRIEF_WEIGHT: usize = 32 << 10;
+/// Recovering a graph of this size frees enough memory that it is worth giving back at once.
+const LARGE_GRAPH_BYTES: usize = 32 << 20;
 
 /// `grown` is told the graph's size in memory from time to time, and may end the recovery.
 pub async fn recover<E: From<StorageError>>(
@@ -23,7 +26,13 @@ pub async fn recover<E: From<StorageError>>(
         Some(snapshot) => images::read(store, snapshot, &mut grown).await?,
         None => State::default(),
     };
-    Ok(replay(store, log, (state, None), head, grown).await?.0)
+    let (state, _) = replay(store, log, (state, None), head, grown).await?;
+    if state.graph.bytes() < LARGE_GRAPH_BYTES {
+        return Ok(state);
+    }
+    let state = DroppedElsewhere::new(state);
+    offload(give_back_freed_memory).await;
+    Ok(state.into_inner())
 }
 
 /// Applies the log up to `head`. If `events` is given, the log's events are added to it.
