@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use super::caller::Caller;
 use super::cookies::Cookies;
-use super::following::{Follower, Followers, is_signed_out};
 use super::policy::Policy;
+use super::rechecks::{Rechecks, Waiting, is_signed_out};
 use super::session::Session;
 use super::sign_outs::SignOuts;
 use super::token;
@@ -43,7 +43,7 @@ pub enum Presented<'a> {
 pub struct Gate {
     policy: watch::Sender<Arc<Policy>>,
     /// They must be woken after each change of `policy`.
-    followers: Arc<Followers>,
+    waiting: Arc<Waiting>,
     cookies: Cookies,
     sign_outs: SignOuts,
     fetching_keys: Refresh<String>,
@@ -55,7 +55,7 @@ impl Gate {
         let secret = [(); 2].map(|()| Uuid::new_v4().simple().to_string()).concat();
         Ok(Self {
             policy: watch::Sender::new(Arc::new(Policy::new(security, None))),
-            followers: Arc::default(),
+            waiting: Arc::default(),
             cookies: Cookies::new(&store.constant(SESSION_SECRET_KEY, secret).await?),
             sign_outs: SignOuts::open(store).await?,
             fetching_keys: Refresh::default(),
@@ -70,7 +70,7 @@ impl Gate {
     /// Also makes every open stream check its access again.
     pub fn configure(&self, security: &Security) {
         self.policy.send_modify(|policy| *policy = Arc::new(Policy::new(security, Some(policy))));
-        self.followers.wake_all();
+        self.waiting.wake_all();
     }
 
     pub async fn identify(&self, presented: Presented<'_>) -> Result<Caller> {
@@ -133,8 +133,8 @@ impl Gate {
     }
 
     /// Checks the caller of a stream for as long as that is open.
-    pub fn follow(&self, caller: Caller) -> Follower {
-        Follower::new(caller, self.policy.subscribe(), self.followers.clone(), &self.sign_outs)
+    pub fn follow(&self, caller: Caller) -> Rechecks {
+        Rechecks::new(caller, self.policy.subscribe(), self.waiting.clone(), &self.sign_outs)
     }
 
     /// Keeps the keys from `JwksUrl` fresh, stores sign-outs, and polls for those of other nodes.
@@ -174,7 +174,7 @@ impl Gate {
                 policy.with_key_set(&url, keys).map(|newer| *policy = Arc::new(newer)).is_some()
             });
             if has_changed {
-                self.followers.wake_all();
+                self.waiting.wake_all();
             }
             Ok(())
         };

@@ -207,7 +207,7 @@ impl AuditLog {
 
     /// Sends what other nodes have committed.
     pub async fn refresh(&self) -> storage::Result<()> {
-        self.store.follow_others(self.catch_up()).await
+        if self.store.is_shared() { self.catch_up().await } else { Ok(()) }
     }
 
     /// Delivers every parcel that has committed, also those of nodes that have died.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actix_web::http::header::{self, HeaderValue};
+use actix_web::http::header::{self, HeaderName, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use bytes::Bytes;
 use graphfeed_actors::graph::{GraphTopic, Text};
@@ -24,6 +24,10 @@ use crate::app::Graphfeed;
 use crate::namespaces::catalog::{DEFAULT_NAMESPACE, Namespace};
 use crate::problem::{BUSY, Problem, QUOTA_EXCEEDED, Result};
 use crate::tenants::{Intent, Ticket, VIEW_TOO_LARGE};
+
+const API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
 
 /// What the router found for a request.
 pub struct Target {
@@ -190,8 +194,8 @@ async fn admit(
     let visit = Visit {
         host: text_header(request, header::HOST),
         origin: text_header(request, header::ORIGIN),
-        fetch_site: text_header(request, "sec-fetch-site"),
-        fetch_mode: text_header(request, "sec-fetch-mode"),
+        fetch_site: text_header(request, FETCH_SITE),
+        fetch_mode: text_header(request, FETCH_MODE),
         is_read: request.method().is_safe(),
         is_on_loopback: request.app_config().local_addr().ip().is_loopback(),
     };
@@ -217,5 +221,5 @@ fn secret(request: &HttpRequest) -> Option<&str> {
         let (scheme, token) = text_header(request, header::AUTHORIZATION)?.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
     };
-    text_header(request, "x-api-key").filter(|key| !key.is_empty()).or_else(bearer)
+    text_header(request, API_KEY).filter(|key| !key.is_empty()).or_else(bearer)
 }

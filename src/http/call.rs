@@ -6,6 +6,7 @@ use std::sync::Arc;
 use actix_web::HttpRequest;
 use graphfeed_actors::graph::{ElementId, Text};
 use graphfeed_actors::{Closing, Cursor};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use super::conditions;
@@ -13,7 +14,7 @@ use super::transport::body::Body;
 use crate::access::{Caller, Need};
 use crate::app::Graphfeed;
 use crate::graph::Transaction;
-use crate::json::{self, Input};
+use crate::json::{self, Input, Object};
 use crate::namespaces::catalog::{Namespace, Source};
 use crate::namespaces::commit::{Outcome, Terms, Written};
 use crate::namespaces::journal::{IdsFrom, Summary};
@@ -58,8 +59,16 @@ impl Call {
         self.optional_json().await?.ok_or_else(missing)
     }
 
+    /// For a body that may be left out.
+    pub async fn object_or_default<T: Default>(&mut self) -> Result<T>
+    where
+        Object<T>: Input,
+    {
+        Ok(self.optional_json().await?.map(|Object(body)| body).unwrap_or_default())
+    }
+
     /// Any content type will do, as `curl -d` sets a wrong one.
-    pub async fn optional_json<T: Input>(&mut self) -> Result<Option<T>> {
+    async fn optional_json<T: Input>(&mut self) -> Result<Option<T>> {
         let bytes = self.body.read(&self.request, &self.ticket).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
@@ -98,9 +107,7 @@ impl Call {
 
     /// The namespace, if clients may write to its graph.
     pub async fn write_graph_namespace(&self) -> Result<Arc<Namespace>> {
-        let namespace = self.namespace_with(Source::Graph).await?;
-        namespace.published().refuse_if_mirror()?;
-        Ok(namespace)
+        writable(self.namespace().await?)
     }
 
     /// The namespace, with all that any node has committed to its graph. That graph isn't loaded.
@@ -137,7 +144,30 @@ impl Call {
         &mut self,
         work: impl FnMut(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let known = self.app.catalog.registry.known(&self.name);
+        let own = known.filter(|it| it.journal.is_written_only_here() && !self.body.is_large());
+        if let Some(Ok(namespace)) = own.map(writable) {
+            return Box::pin(self.write_to_last_known(&namespace, work)).await;
+        }
         self.write_to(&self.write_graph_namespace().await?, work).await
+    }
+
+    /// Saves a cluster node from asking who has the name now, since the commit checks that anyway.
+    async fn write_to_last_known<T: Outcome>(
+        &mut self,
+        namespace: &Arc<Namespace>,
+        work: impl FnMut(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let work = Arc::new(Mutex::new(work));
+        let attempt = move |transaction: &mut Transaction| work.lock()(transaction);
+        match self.write_to(namespace, attempt.clone()).await {
+            Err(problem)
+                if [Closing::DROPPED.title, Closing::FAULTED.title].contains(&problem.title) =>
+            {
+                self.write_to(&self.write_graph_namespace().await?, attempt).await
+            }
+            outcome => outcome,
+        }
     }
 
     /// As [`Call::write`], for a handler that has found the namespace already. Looking its name up
@@ -186,12 +216,21 @@ impl Call {
     }
 }
 
+fn writable(namespace: Arc<Namespace>) -> Result<Arc<Namespace>> {
+    namespace.definition().require(Source::Graph)?;
+    namespace.published().refuse_if_mirror()?;
+    Ok(namespace)
+}
+
 pub fn path_parameter(
     request: &HttpRequest,
     parameters: &[(&str, Text)],
     name: &str,
 ) -> Option<Result<Text>> {
     let (_, value) = parameters.iter().find(|(known, _)| *known == name)?;
+    if value.bytes().all(|byte| byte.is_ascii() && byte != b'%') {
+        return Some(Ok(value.clone()));
+    }
     if value.contains('\u{fffd}') && percent_decode_str(request.uri().path()).decode_utf8().is_err()
     {
         return Some(Err(Problem::invalid("The path is not percent-encoded UTF-8.")));

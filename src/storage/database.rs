@@ -52,6 +52,12 @@ pub trait Database: Send + Sync {
     /// doesn't cancel the commit.
     async fn commit(&self, statements: Vec<Statement>) -> Result<Committed>;
 
+    /// Commits one statement with less work than [`Database::commit`]. Only a shared database is
+    /// asked. It adds a last parameter, with the `tableoid` that `logs` must have for anything to change.
+    async fn commit_alone(&self, _statement: Statement) -> Result<Committed> {
+        unreachable!("this database isn't shared")
+    }
+
     /// Starts a transaction with queries that lock rows, and returns the rows of each. `None` from a
     /// database that isn't shared, and so needs no lock.
     async fn begin(&self, _queries: Vec<Statement>) -> Result<Option<Begun>> {

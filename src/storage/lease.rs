@@ -41,6 +41,22 @@ pub async fn queue_for<T>(place: impl Future<Output = T>) -> Result<T> {
     tokio::time::timeout(QUEUE_DEADLINE, place).await.map_err(too_long)
 }
 
+/// Tries until it has learned what became of a commit in `doubt`, or the time is up.
+pub(super) async fn settle<T>(
+    doubt: StorageError,
+    attempt: impl AsyncFn() -> Result<T>,
+) -> Result<T> {
+    let repeat = async {
+        loop {
+            match attempt().await {
+                Ok(outcome) => return outcome,
+                Err(_) => tokio::time::sleep(SETTLING_PAUSE).await,
+            }
+        }
+    };
+    tokio::time::timeout(SETTLING, repeat).await.map_err(|_| doubt)
+}
+
 impl Store {
     pub async fn lease(&self, log: LogId) -> Result<Lease> {
         if !self.is_shared() {
@@ -91,15 +107,7 @@ impl Store {
     pub async fn settle_by_repeating<T>(&self, commit: impl AsyncFn() -> Result<T>) -> Result<T> {
         match commit().await {
             Err(doubt @ StorageError::InDoubt(_)) if self.is_shared() => {
-                let repeat = async {
-                    loop {
-                        match commit().await {
-                            Ok(outcome) => return outcome,
-                            Err(_) => tokio::time::sleep(SETTLING_PAUSE).await,
-                        }
-                    }
-                };
-                tokio::time::timeout(SETTLING, repeat).await.map_err(|_| doubt)
+                settle(doubt, commit).await
             }
             outcome => outcome,
         }
@@ -113,39 +121,6 @@ impl Store {
         }
         let commit = async || self.commit_and_read(statements.clone()).await;
         Ok(self.settle_by_repeating(commit).await?.found)
-    }
-
-    /// Learns what became of a record, if the outcome of its commit is in doubt. That commit must
-    /// have held the log's lock, so getting the lock means that it has ended.
-    pub(super) async fn settle(
-        &self,
-        outcome: Result<()>,
-        log: LogId,
-        point: Point,
-        checksum: i64,
-    ) -> Result<()> {
-        // SQLite's doubt is about what a restart will find, which no read can settle.
-        let (Err(StorageError::InDoubt(cause)), true) = (&outcome, self.is_shared()) else {
-            return outcome;
-        };
-        let is_stored = async {
-            let select =
-                "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
-            loop {
-                let select = statement!(select, log, point.seq, point.position);
-                if let Ok(lease) = self.lease(log).await
-                    && let Ok(found) = lease.store.query(select, Row::take::<i64>).await
-                {
-                    return found == [checksum];
-                }
-                tokio::time::sleep(SETTLING_PAUSE).await;
-            }
-        };
-        match tokio::time::timeout(SETTLING, Box::pin(is_stored)).await {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(StorageError::Unavailable(cause.clone())),
-            Err(_) => outcome,
-        }
     }
 }
 
@@ -220,7 +195,28 @@ impl Lease {
                 .chain(others),
         );
         let store = Store { transaction: None, ..self.store.clone() };
-        store.settle(self.commit(statements).await.map(drop), log, point, checksum).await
+        match self.commit(statements).await {
+            // SQLite's doubt is about what a restart will find, which no read can settle.
+            Err(StorageError::InDoubt(cause)) if store.is_shared() => {
+                // Getting the lock means that the transaction has ended.
+                let look = async || store.lease(log).await?.confirm(point, checksum).await;
+                let is_stored =
+                    Box::pin(settle(StorageError::InDoubt(cause.clone()), look)).await?;
+                is_stored.then_some(()).ok_or(StorageError::Unavailable(cause))
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
+    /// Whether the log has this record. If so, the lease commits, which shows that a synchronous
+    /// standby has the record too.
+    pub(super) async fn confirm(self, point: Point, checksum: i64) -> Result<bool> {
+        let select = "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
+        let select = statement!(select, self.log, point.seq, point.position);
+        if self.store.query(select, Row::take::<i64>).await? != [checksum] {
+            return Ok(false);
+        }
+        self.commit(Vec::new()).await.map(|_| true)
     }
 
     /// Returns how many rows the statements changed.

@@ -23,6 +23,7 @@ pub struct Point {
     pub position: usize,
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub point: Point,
     pub events: usize,
@@ -196,7 +197,7 @@ pub(super) fn read_head(row: &mut Row) -> Result<(LogId, Head)> {
     ))
 }
 
-pub(super) fn read_point(row: &mut Row) -> Result<Point> {
+fn read_point(row: &mut Row) -> Result<Point> {
     Ok(Point { seq: row.take()?, position: row.take()? })
 }
 

@@ -117,14 +117,6 @@ impl Store {
         self.shared.database.load().is_shared()
     }
 
-    /// Awaits `catch_up` if other nodes write here too. A single server is always up to date.
-    pub async fn follow_others<E>(
-        &self,
-        catch_up: impl Future<Output = Result<(), E>>,
-    ) -> Result<(), E> {
-        if self.is_shared() { catch_up.await } else { Ok(()) }
-    }
-
     /// Notes that other nodes should look at the log.
     pub fn announce(&self, log: LogId) {
         if self.is_shared() {

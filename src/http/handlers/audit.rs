@@ -203,8 +203,7 @@ pub struct Pull {
 
 pub async fn pull(call: &mut Call) -> Reply {
     let filter = AuditFilter::new(&*profile_of(call)?, Wanted::default());
-    let Pull { bookmark, limit } =
-        call.optional_json().await?.map(|Object(body)| body).unwrap_or_default();
+    let Pull { bookmark, limit } = call.object_or_default().await?;
     let (page, bookmark) =
         call.app.audit.pull(&filter, bookmark.as_deref(), page_size(limit)).await?;
     answer(&filter, &page, "bookmark", &bookmark)

@@ -111,7 +111,7 @@ pub async fn show(call: &mut Call) -> Reply {
 }
 
 pub async fn create(call: &mut Call) -> Reply {
-    let creation: Creation = call.optional_json().await?.map(|Object(it)| it).unwrap_or_default();
+    let creation: Creation = call.object_or_default().await?;
     if creation.needs_an_operator() {
         call.caller.check(Need::Operator, "")?;
     }

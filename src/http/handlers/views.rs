@@ -10,7 +10,7 @@ use crate::http::call::Call;
 use crate::http::graph_reply;
 use crate::http::query::Query as UrlQuery;
 use crate::http::transport::reply::{self, Reply};
-use crate::json::{self, Object};
+use crate::json;
 use crate::offload::offload_if;
 use crate::problem::{Problem, Result};
 use crate::views::{self, Parameters, Query, ViewRequest};
@@ -72,7 +72,7 @@ async fn read_body(call: &mut Call) -> Result<Question> {
             "A POST takes `query` and `params` in its body, not in its URL.",
         ));
     }
-    Ok(call.optional_json().await?.map(|Object(question)| question).unwrap_or_default())
+    call.object_or_default().await
 }
 
 /// A view token brings the query, and any other caller's request does.

@@ -125,7 +125,7 @@ pub async fn write_degrees(call: &mut Call) -> Reply {
     reply::ok(&DegreesWritten { vertices: call.conclude(written)? })
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Save {
     #[serde(rename = "waitForCompletion")]
@@ -133,7 +133,7 @@ pub struct Save {
 }
 
 pub async fn save(call: &mut Call) -> Reply {
-    call.optional_json::<Object<Save>>().await?;
+    call.object_or_default::<Save>().await?;
     let namespace = call.read_graph_namespace().await?;
     let checkpoint = Checkpoints(&namespace.journal).save(namespace.state()).await?;
     namespace.shrink_to_quota().await;

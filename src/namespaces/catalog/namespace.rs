@@ -24,6 +24,7 @@ use crate::problem::{Problem, Result};
 use crate::refresh::Refresh;
 use crate::storage::logs::{Head, SharedHead};
 use crate::storage::{Lease, StorageError, Store};
+use crate::tenants::Intent;
 
 pub struct Namespace {
     pub journal: Arc<Journal>,
@@ -145,9 +146,14 @@ impl Namespace {
 
     /// Afterwards, the namespace reflects all that any node had committed when this was called.
     pub async fn refresh(&self) -> Result<()> {
-        let work = async { self.follow(self.journal.shared_head().await?).await };
+        if !self.store.is_shared() {
+            return Ok(());
+        }
         // Boxed, or every request of a single server would carry this future's size.
-        self.store.follow_others(async { Box::pin(self.refreshing.run(work)).await }).await
+        Box::pin(
+            self.refreshing.run(async { self.follow(self.journal.shared_head().await?).await }),
+        )
+        .await
     }
 
     /// Catches up with a head that has been read from the log.
@@ -156,7 +162,7 @@ impl Namespace {
             && self.is_behind(&head)
         {
             let _turn = self.journal.turn().await;
-            self.catch_up(&self.store, &head, false).await?;
+            self.catch_up(&self.store, &head, Intent::Read).await?;
         }
         Ok(())
     }
@@ -191,9 +197,11 @@ impl Namespace {
             // The snapshot is looked up first, so that it isn't newer than the head.
             let snapshot = self.journal.latest_snapshot().await?;
             let head = self.check_entry(&self.store, self.journal.shared_head().await?).await?;
-            OptionFuture::from(head.as_ref().map(|head| self.catch_up(&self.store, head, false)))
-                .await
-                .transpose()?;
+            OptionFuture::from(
+                head.as_ref().map(|head| self.catch_up(&self.store, head, Intent::Read)),
+            )
+            .await
+            .transpose()?;
             // A compaction may remove what is being read. Then there is a newer snapshot to try.
             let id = snapshot.as_ref().map(|snapshot| snapshot.id);
             if let Some((_, problem)) = failed.take().filter(|(tried, _)| *tried == id) {
@@ -215,7 +223,7 @@ impl Namespace {
         let Some(head) = self.check_entry(lease.store(), lease.shared_head.clone()).await? else {
             return self.follow_entry(lease.store()).await;
         };
-        self.catch_up(lease.store(), &head, true).await?;
+        self.catch_up(lease.store(), &head, Intent::Write).await?;
         if self.published().summary()?.head == head.point {
             return Ok(());
         }
@@ -253,7 +261,7 @@ impl Namespace {
     }
 
     /// The caller holds the turn.
-    async fn catch_up(&self, store: &Store, head: &Head, is_for_write: bool) -> Result<()> {
+    async fn catch_up(&self, store: &Store, head: &Head, intent: Intent) -> Result<()> {
         while self.is_behind(head) {
             let (known, feed) = {
                 let published = self.published();
@@ -263,7 +271,7 @@ impl Namespace {
                 // external one stays empty, and its feed needs the records anyway.
                 let feed = published.started_feed();
                 let is_external = published.entry().definition.source == Source::External;
-                let keeps_empty = is_for_write || (is_external && feed.is_some());
+                let keeps_empty = intent == Intent::Write || (is_external && feed.is_some());
                 let graph = graph.filter(|graph| graph.bytes() > 0 || keeps_empty);
                 ((published.summary()?.clone(), graph), feed)
             };

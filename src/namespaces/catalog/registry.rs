@@ -69,7 +69,9 @@ impl Registry {
         if let Some(namespace) = self.by_name.get(name) {
             return Ok(namespace.clone());
         }
-        if check_name(name).is_ok() && self.services.store.dropped_name(name).await?.is_some() {
+        if check_name(name).is_ok()
+            && Box::pin(self.services.store.dropped_name(name)).await?.is_some()
+        {
             return Err(Closing::DROPPED.into());
         }
         Err(not_found(name))
@@ -121,19 +123,18 @@ impl Registry {
     /// Afterwards, memory reflects every change that any node had made when this was called.
     pub async fn refresh(&self) -> storage::Result<()> {
         let store = &self.services.store;
-        let work = async {
+        if !store.is_shared() && !self.may_be_stale.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        // Boxed, or every request of a single server would carry this future's size.
+        Box::pin(as_server(self.refreshing.run(async {
             let stored = store.head(LogId::CATALOG).await?;
             if stored.ok_or(StorageError::no_log(LogId::CATALOG))?.point.position > self.version() {
                 self.read_changes(store, &self.lock().await).await?;
             }
             Ok(())
-        };
-        // Boxed, or every request of a single server would carry this future's size.
-        let work = async { Box::pin(as_server(self.refreshing.run(work))).await };
-        match self.may_be_stale.load(Ordering::Acquire) {
-            true => work.await,
-            false => store.follow_others(work).await,
-        }
+        })))
+        .await
     }
 
     /// For when another node has moved this log. A namespace that isn't in use here doesn't follow.

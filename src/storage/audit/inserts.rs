@@ -33,8 +33,8 @@ static UNLESS_ERASED: LazyLock<String> = LazyLock::new(|| {
 });
 
 impl Store {
-    /// Appends the rows that aren't there yet. Each takes the next seq under the log's row lock, so
-    /// seqs are in commit order, and no reader sees one before all that are lower.
+    /// Appends the rows that aren't there yet. Each takes the next seq, in a cluster under the log's
+    /// row lock. So seqs are in commit order, and no reader sees one before all that are lower.
     pub fn audit_inserts(&self, rows: Vec<NewRow>) -> Vec<Statement> {
         self.audit_inserts_from(Seq(1), rows)
     }
@@ -60,7 +60,8 @@ impl Store {
             && !rows.iter().any(|row| row.from_peer);
         let lock =
             statement!("UPDATE logs SET position = position + 1 WHERE id = ?1", LogId::AUDIT);
-        let (mut statements, mut rows) = (vec![lock], rows.into_iter());
+        let (mut statements, mut rows) =
+            (Vec::from_iter(self.is_shared().then_some(lock)), rows.into_iter());
         while let Some(next) = rows.as_slice().first() {
             let (sql, count): (&'static String, _) = match next.from_peer {
                 true => (&UNLESS_ERASED, 1),

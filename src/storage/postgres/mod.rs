@@ -105,6 +105,13 @@ impl Database for Postgres {
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
     }
 
+    async fn commit_alone(&self, mut statement: Statement) -> Result<Committed> {
+        unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
+        statement.parameters.push(self.tables_id.as_str().into());
+        // Audit appends that wait for their lock may have all the connections for commits.
+        Session::take(&self.pools, &self.pools.locks).await?.commit_with(vec![statement]).await
+    }
+
     async fn begin(&self, queries: Vec<Statement>) -> Result<Option<Begun>> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         let mut session = Session::take(&self.pools, &self.pools.locks).await?;

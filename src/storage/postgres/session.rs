@@ -95,9 +95,14 @@ impl Session {
     }
 
     /// Runs the last statements and commits.
-    pub async fn finish(mut self, mut statements: Vec<Statement>) -> Result<Committed> {
-        self.state = State::Open;
+    pub async fn finish(self, mut statements: Vec<Statement>) -> Result<Committed> {
         statements.push(statement!("COMMIT"));
+        self.commit_with(statements).await
+    }
+
+    /// Runs statements of which the last one commits.
+    pub async fn commit_with(mut self, statements: Vec<Statement>) -> Result<Committed> {
+        self.state = State::Open;
         let prepared = self.prepare(&statements).await?;
         self.state = State::Committing { due: Instant::now() + self.answer_timeout() };
         let doubt = |cause: String| Err(StorageError::InDoubt(cause));

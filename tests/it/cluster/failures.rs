@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -137,7 +137,8 @@ fn open_streams_catch_up_from_the_log_while_redis_is_away() {
 }
 
 /// Passes traffic on to PostgreSQL. The first time that it sees a `cut before …`, it breaks the
-/// connection at once. For a `cut after …` it breaks it in place of the answer to the commit.
+/// connection at once. For a `cut after …` it breaks it in place of the answer to `COMMIT`, and
+/// for a `cut update …` in place of the answer to a statement that commits by itself.
 fn cutting_proxy(postgres: u16) -> u16 {
     fn pump(mut from: TcpStream, mut to: TcpStream, mut cuts_at: impl FnMut(&[u8]) -> bool) {
         let mut buffer = vec![0; 1 << 16];
@@ -155,18 +156,22 @@ fn cutting_proxy(postgres: u16) -> u16 {
         for node in listener.incoming().flatten() {
             let Ok(server) = TcpStream::connect(("127.0.0.1", postgres)) else { continue };
             let (answers, back) = (server.try_clone().unwrap(), node.try_clone().unwrap());
-            let (seen, is_doomed) = (seen.clone(), Arc::new(AtomicBool::new(false)));
-            let doom = is_doomed.clone();
+            let (seen, last_answer) = (seen.clone(), Arc::new(OnceLock::<&[u8]>::new()));
+            let doom = last_answer.clone();
             thread::spawn(move || {
                 pump(answers, back, |answer| {
-                    is_doomed.load(Ordering::SeqCst) && find(answer, b"COMMIT").is_some()
+                    last_answer.get().is_some_and(|tag| find(answer, tag).is_some())
                 });
             });
             thread::spawn(move || {
                 pump(node, server, |sent| {
                     let word = find(sent, b"cut ").map(|at| &sent[at..at + 12]);
                     let word = word.filter(|word| seen.lock().unwrap().insert(word.to_vec()));
-                    doom.fetch_or(word.is_some(), Ordering::SeqCst);
+                    if let Some(word) = word {
+                        doom.get_or_init(|| {
+                            if word.starts_with(b"cut update") { b"UPDATE" } else { b"COMMIT" }
+                        });
+                    }
                     word.is_some_and(|word| word.starts_with(b"cut before"))
                 });
             });
@@ -192,6 +197,12 @@ fn a_commit_whose_answer_is_lost_is_settled_from_the_log() {
     assert_eq!(server.vertex("cut after  1"), 0);
     server.vertex("plain");
     assert_eq!(field(&stream.events(2), "label"), json!(["cut after  1", "plain"]));
+
+    // By now the node writes without a lease, and finishes such a write itself.
+    let labels = ["cut before 3", "cut update 3", "last"];
+    assert_eq!(labels.map(|label| server.vertex(label)), [2, 3, 4]);
+    assert_eq!(field(&stream.events(3), "label"), json!(labels));
+    assert_eq!(services::sql(&database, "SELECT MAX(position) FROM records"), "5");
 
     for kind in ["cut before 2", "cut after  2"] {
         server.post("/api/v1/audit", json!([{ "event_type": kind }])).expect(201);

@@ -35,6 +35,14 @@ fn a_write_sees_what_another_node_has_just_done() {
     (0..2).for_each(|_| _ = ours.vertex("v"));
     b.patch("/ns/n", json!({ "name": "m" })).expect(200);
     ours.put("/vertex", json!({})).refused(503, "Namespace dropped", "");
+
+    let moved = a.ns("m");
+    (0..2).for_each(|_| _ = moved.vertex("v"));
+    let before = b.ns("m").read("/graph");
+    b.patch("/ns/m", json!({ "name": "n" })).expect(200);
+    b.create_ns("m", json!({}));
+    assert_eq!(moved.vertex("of the new tenant"), 0);
+    assert_eq!(theirs.read("/graph"), before);
 }
 
 #[test]

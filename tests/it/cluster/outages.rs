@@ -145,6 +145,16 @@ fn a_commit_whose_wait_for_the_standby_is_cut_short_is_no_success() {
             reply.join().unwrap().refused(503, "Commit in doubt", "");
         });
     }
+    // The node finds this write in the log, but the standby doesn't have it.
+    thread::scope(|scope| {
+        let reply = scope.spawn(|| write(&node, "in doubt"));
+        let end_wait = format!("SELECT pg_cancel_backend(pid) {WAITING_FOR_THE_STANDBY}");
+        wait_until("it answers", || {
+            sql(&database, &end_wait);
+            reply.is_finished()
+        });
+        reply.join().unwrap().refused(503, "Commit in doubt", "");
+    });
 }
 
 #[test]

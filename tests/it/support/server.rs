@@ -24,7 +24,7 @@ pub fn graphfeed(directory: &Path) -> Command {
     graphfeed_under(&[], directory)
 }
 
-fn graphfeed_under(launcher: &[&str], directory: &Path) -> Command {
+fn graphfeed_under(launcher: &[String], directory: &Path) -> Command {
     let mut words = launcher.iter().map(PathBuf::from).chain([binary()]);
     let mut command = Command::new(words.next().unwrap());
     command.args(words);
@@ -64,7 +64,7 @@ pub fn process_memory(pid: u32, field: &str) -> Option<usize> {
 pub struct Server {
     pub directory: TempDir,
     pub environment: Vec<(String, String)>,
-    launcher: &'static [&'static str],
+    launcher: Vec<String>,
     api: Api,
     process: Option<(Child, JoinHandle<()>)>,
     log: Arc<Mutex<String>>,
@@ -106,7 +106,7 @@ impl Server {
         let server = Self {
             directory,
             environment: Vec::new(),
-            launcher: &[],
+            launcher: Vec::new(),
             api,
             process: None,
             log: Arc::default(),
@@ -124,8 +124,8 @@ impl Server {
 
     /// Starts it through a command that then becomes the server, as `prlimit` does.
     #[allow(dead_code, reason = "only a benchmark uses it")]
-    pub fn under(mut self, launcher: &'static [&'static str]) -> Self {
-        self.launcher = launcher;
+    pub fn under(mut self, launcher: &[&str]) -> Self {
+        self.launcher = launcher.iter().map(ToString::to_string).collect();
         self
     }
 
@@ -165,7 +165,7 @@ impl Server {
 
     /// The binary, with this server's directory and environment.
     pub fn command(&self) -> Command {
-        let mut command = graphfeed_under(self.launcher, self.directory.path());
+        let mut command = graphfeed_under(&self.launcher, self.directory.path());
         command.envs(self.environment.clone());
         command
     }

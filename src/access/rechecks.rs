@@ -19,9 +19,9 @@ use super::sign_outs::{EndedSessions, SignOuts};
 /// The tasks to wake when the policy changes. If each waited on the policy's channel instead, it
 /// would take more memory, and a lock before every event that it sends.
 #[derive(Default)]
-pub(super) struct Followers(Mutex<Slab<Waker>>);
+pub(super) struct Waiting(Mutex<Slab<Waker>>);
 
-impl Followers {
+impl Waiting {
     pub fn wake_all(&self) {
         self.0.lock().iter().for_each(|(_, waker)| waker.wake_by_ref());
     }
@@ -29,7 +29,7 @@ impl Followers {
 
 /// Yields the caller with what its credential grants now, and again whenever that may have changed.
 /// An error is the reason to close the caller's stream.
-pub struct Follower {
+pub struct Rechecks {
     caller: Caller,
     policy: watch::Receiver<Arc<Policy>>,
     registration: Registration,
@@ -37,9 +37,9 @@ pub struct Follower {
     lapse: Option<Box<Lapse>>,
 }
 
-/// A place among the [`Followers`].
+/// A place among the [`Waiting`].
 struct Registration {
-    followers: Arc<Followers>,
+    waiting: Arc<Waiting>,
     key: usize,
     /// A copy of the one in that place, to compare without the lock.
     waker: Waker,
@@ -51,11 +51,11 @@ struct Lapse {
     next_check: BoxFuture<'static, ()>,
 }
 
-impl Follower {
+impl Rechecks {
     pub(super) fn new(
         caller: Caller,
         mut policy: watch::Receiver<Arc<Policy>>,
-        followers: Arc<Followers>,
+        waiting: Arc<Waiting>,
         sign_outs: &SignOuts,
     ) -> Self {
         policy.mark_changed();
@@ -63,11 +63,11 @@ impl Follower {
         let lapse = can_lapse.then(|| {
             Box::new(Lapse { ended: sign_outs.subscribe(), next_check: async {}.boxed() })
         });
-        Self { caller, policy, registration: Registration::new(followers), lapse }
+        Self { caller, policy, registration: Registration::new(waiting), lapse }
     }
 }
 
-impl Stream for Follower {
+impl Stream for Rechecks {
     type Item = Result<Caller, Closing>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
@@ -87,14 +87,14 @@ impl Stream for Follower {
 }
 
 impl Registration {
-    fn new(followers: Arc<Followers>) -> Self {
-        let key = followers.0.lock().insert(Waker::noop().clone());
-        Self { followers, key, waker: Waker::noop().clone() }
+    fn new(waiting: Arc<Waiting>) -> Self {
+        let key = waiting.0.lock().insert(Waker::noop().clone());
+        Self { waiting, key, waker: Waker::noop().clone() }
     }
 
     fn update(&mut self, waker: &Waker) {
         if !self.waker.will_wake(waker) {
-            self.followers.0.lock()[self.key] = waker.clone();
+            self.waiting.0.lock()[self.key] = waker.clone();
             self.waker = waker.clone();
         }
     }
@@ -102,7 +102,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.followers.0.lock().remove(self.key);
+        self.waiting.0.lock().remove(self.key);
     }
 }
 
