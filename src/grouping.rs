@@ -2,9 +2,34 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+
+/// A group that took less than this didn't wait for a disk.
+const COSTLY_GROUP: Duration = Duration::from_micros(100);
+const LONGEST_REGROUPING: Duration = Duration::from_millis(1);
+const FRUITLESS_TURNS: usize = 4;
+
+/// To be awaited after a group has been answered, before the next is taken.
+///
+/// Its clients are about to send their next jobs. If the next group began at once, they would just
+/// miss it, and the clients would stay split in two halves that each pay for a commit. So this lets
+/// the thread's other tasks run for as long as they add jobs. It never waits on an idle thread.
+pub async fn regroup(answered: usize, took: Duration, queued: impl Fn() -> usize) {
+    if answered < 2 || took < COSTLY_GROUP {
+        return;
+    }
+    let (deadline, mut fruitless) = (Instant::now() + took.min(LONGEST_REGROUPING), 0);
+    let mut waiting = queued();
+    let expected = waiting + answered;
+    while waiting < expected && fruitless < FRUITLESS_TURNS && Instant::now() < deadline {
+        tokio::task::yield_now().await;
+        let before = std::mem::replace(&mut waiting, queued());
+        fruitless = if waiting > before { 0 } else { fruitless + 1 };
+    }
+}
 
 pub struct Grouping<Job, Answer> {
     queue: Mutex<Queue<Job, Answer>>,
@@ -44,10 +69,17 @@ impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
     ) -> Option<Answer> {
         let (answer, answered) = oneshot::channel();
         if let Some(mut runner) = self.push(Queued { job, weight, answer }) {
+            let grouping = self.clone();
             actix_web::rt::spawn(async move {
                 while let Some((jobs, senders)) = runner.take_group() {
+                    let (started, count) = (Instant::now(), jobs.len());
                     for (sender, answer) in senders.into_iter().zip(run(jobs).await) {
                         let _ = sender.send(answer);
+                    }
+                    // Where groups may overlap, one that starts early holds up no other.
+                    if grouping.most_groups_at_once == 1 {
+                        regroup(count, started.elapsed(), || grouping.queue.lock().jobs.len())
+                            .await;
                     }
                 }
             });
@@ -116,6 +148,19 @@ mod tests {
     #[actix_web::test]
     async fn jobs_that_wait_together_run_together_up_to_the_weight() {
         assert_eq!(sums(&Grouping::new(5, 1), &[1, 4, 9, 2, 2]).await, [5, 5, 9, 4, 4].map(Some));
+    }
+
+    #[actix_web::test]
+    async fn regrouping_ends_when_all_are_back_or_none_comes() {
+        let looks = std::cell::Cell::new(0);
+        let count_looks = async |answered, took, queued: fn(usize) -> usize| {
+            regroup(answered, took, || queued(looks.replace(looks.get() + 1))).await;
+            looks.take()
+        };
+        assert_eq!(count_looks(1, COSTLY_GROUP, |_| 0).await, 0);
+        assert_eq!(count_looks(8, Duration::ZERO, |_| 0).await, 0);
+        assert!(count_looks(8, Duration::MAX, |_| 3).await <= 1 + FRUITLESS_TURNS);
+        assert!(count_looks(8, Duration::MAX, |look| look).await <= 9);
     }
 
     #[actix_web::test]

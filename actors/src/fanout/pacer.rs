@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::Seq;
 
-/// The timer's resolution, and so the shortest wait.
+/// The timer's resolution.
 pub(super) const TICK: Duration = Duration::from_millis(1);
 /// The load is measured over at least this long.
 const PERIOD: Duration = Duration::from_millis(8);
@@ -22,6 +22,8 @@ const BUSY_DELIVERIES: f64 = 40_000.0;
 /// Below this many events a second for each member, a tick would gather next to none.
 const BUSY_EVENTS_EACH: f64 = 1500.0;
 const WAIT_FOR_EACH_MEMBER: Duration = Duration::from_micros(50);
+/// A relay has fewer members with each added worker, and their writes must not multiply with that.
+const SHORTEST_WAIT: Duration = Duration::from_millis(3);
 /// A longer run is no cheaper for each event.
 const ENOUGH_EVENTS: usize = 256;
 /// A writer that waits for its own event is only slowed by a wait. So after this many in a row in
@@ -116,7 +118,7 @@ impl Pacer {
             return waits;
         };
         let wait = WAIT_FOR_EACH_MEMBER.saturating_mul(self.round.members as u32);
-        if !has_enough && now - since < wait.min(self.longest_wait) {
+        if !has_enough && now - since < wait.max(SHORTEST_WAIT).min(self.longest_wait) {
             return true;
         }
         self.empty_waits = if head == head_then { self.empty_waits + 1 } else { 0 };

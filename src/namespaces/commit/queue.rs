@@ -66,6 +66,11 @@ impl Drop for Place<'_> {
 }
 
 impl Draining {
+    pub fn queued(&self) -> usize {
+        let queue = self.queues.as_ref().and_then(|queues| queues.0.get(&key(&self.namespace)));
+        queue.map_or(0, |queue| queue.lock().len())
+    }
+
     /// All that is queued. If there is nothing, the duty ends.
     pub fn take_queued(&mut self) -> Option<Vec<Box<dyn Pending>>> {
         if let Entry::Occupied(mut queue) = self.queues.as_ref()?.0.entry(key(&self.namespace)) {

@@ -14,6 +14,7 @@ use super::{Outcome, Terms, Written};
 use crate::audit::AuditLog;
 use crate::freeing::drop_elsewhere;
 use crate::graph::{Budget, Transaction};
+use crate::grouping::regroup;
 use crate::metrics::Metrics;
 use crate::namespaces::catalog::{Definition, Namespace};
 use crate::namespaces::journal::{Packing, SlowWrite, State, Summary};
@@ -64,12 +65,14 @@ impl Writer {
             let started = Instant::now();
             match self.commit(&draining.namespace, &mut writes).await {
                 Ok((cursor, heads)) => {
-                    self.metrics.observe_commits(heads.len(), started.elapsed());
+                    let (count, took) = (heads.len(), started.elapsed());
+                    self.metrics.observe_commits(count, took);
                     let activity = &draining.namespace.journal.tenant().activity;
-                    activity.count_commits(heads.len(), Instant::now());
-                    for (mut write, seq) in writes.drain(..heads.len()).zip(heads) {
+                    activity.count_commits(count, Instant::now());
+                    for (mut write, seq) in writes.drain(..count).zip(heads) {
                         write.answer(Ok(Cursor { seq, ..cursor }));
                     }
+                    regroup(count, took, || draining.queued()).await;
                 }
                 Err(problem) => {
                     writes.drain(..).for_each(|mut write| write.answer(Err(problem.clone())));
