@@ -18,7 +18,7 @@ pub enum Storage {
 
 pub struct Stage {
     /// The start of a command that runs on the servers' core.
-    pub launcher: &'static [&'static str],
+    pub launcher: [&'static str; 3],
     has_missed: AtomicBool,
 }
 
@@ -28,12 +28,12 @@ impl Stage {
         let Cores { server, load } = Cores::all().unwrap().one_each().unwrap();
         pin_self(&load).unwrap();
         println!("Servers run on core {server}, and the load on core {load}.");
-        let launcher = vec!["taskset", "--cpu-list", &*server.leak()].leak();
+        let launcher = ["taskset", "--cpu-list", &*server.leak()];
         Self { launcher, has_missed: AtomicBool::new(false) }
     }
 
     pub fn server(&self, storage: Storage) -> Server {
-        let mut server = Server::prepare_single("").under(self.launcher);
+        let mut server = Server::prepare_single("").under(&self.launcher);
         // The system's temporary directory may be in memory, where an fsync costs nothing.
         server.directory = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let is_volatile = matches!(storage, Storage::Volatile);

@@ -48,9 +48,8 @@ impl AuditLog {
 
     async fn commit_and_send(&self, rows: Vec<NewRow>) -> storage::Result<Seq> {
         let feed = self.feed();
-        let stored = self.store.append_audit_rows(rows).await?;
-        let first = stored[0].seq;
-        if !self.send_if_next(&feed, stored).await {
+        let (first, stored) = self.store.append_audit_rows(rows).await?;
+        if stored.is_empty() || !self.send_if_next(&feed, stored).await {
             self.deliver(Appended::Rows).await.map_err(after_commit)?;
         }
         Ok(first)

@@ -65,7 +65,8 @@ impl Store {
         let outcome = self.shared.appends.0.join(append.clone(), bytes, commit).await;
         let is_stored = match outcome.unwrap_or_else(|| Err(interrupted())) {
             Err(doubt @ StorageError::InDoubt(_)) => {
-                Box::pin(settle(doubt, async || self.finish_append(append.clone()).await)).await?
+                let finish = async || self.finish_append(append.clone()).await;
+                Box::pin(settle(doubt.clone(), finish)).await?.ok_or(doubt)?
             }
             outcome => outcome?,
         };
@@ -90,15 +91,15 @@ impl Store {
 
     /// For an append in doubt, whose statement may still be on its way. So if the log is as the
     /// append expects, this stores it, after which that statement can't.
-    async fn finish_append(&self, append: Append) -> Result<bool> {
+    async fn finish_append(&self, append: Append) -> Result<Option<bool>> {
         let Append { log, head, entry_version, record, summary } = append;
         let lease = self.lease(log).await?;
         let is_unchanged = matches!(&lease.shared_head,
             SharedHead::At(now) if (now.point, now.entry_version) == (head, Some(entry_version)));
         if !is_unchanged {
-            return lease.confirm(record.point, record.checksum()).await;
+            return lease.confirm(head, record.point, record.checksum()).await;
         }
-        lease.append(head, vec![record], summary, Vec::new()).await.map(|()| true)
+        lease.append(head, vec![record], summary, Vec::new()).await.map(|()| Some(true))
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
-use super::database::Purpose;
+use super::database::{Committed, Purpose};
 use super::logs::{self, Point, Record, SharedHead};
 use super::store::HeldTransaction;
 use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
@@ -113,14 +113,12 @@ impl Store {
         }
     }
 
-    /// As [`Store::commit`], for statements that are safe to repeat. It returns what the last query
-    /// among them found.
-    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+    /// As [`Store::commit`], for statements that are safe to repeat. It tells of the last try.
+    pub async fn commit_repeatable(&self, statements: Vec<Statement>) -> Result<Committed> {
         if !self.is_shared() {
-            return Ok(self.commit_and_read(statements).await?.found);
+            return self.commit_and_read(statements).await;
         }
-        let commit = async || self.commit_and_read(statements.clone()).await;
-        Ok(self.settle_by_repeating(commit).await?.found)
+        self.settle_by_repeating(async || self.commit_and_read(statements.clone()).await).await
     }
 }
 
@@ -199,24 +197,36 @@ impl Lease {
             // SQLite's doubt is about what a restart will find, which no read can settle.
             Err(StorageError::InDoubt(cause)) if store.is_shared() => {
                 // Getting the lock means that the transaction has ended.
-                let look = async || store.lease(log).await?.confirm(point, checksum).await;
-                let is_stored =
-                    Box::pin(settle(StorageError::InDoubt(cause.clone()), look)).await?;
+                let look = async || store.lease(log).await?.confirm(head, point, checksum).await;
+                let doubt = StorageError::InDoubt(cause.clone());
+                let is_stored = Box::pin(settle(doubt.clone(), look)).await?.ok_or(doubt)?;
                 is_stored.then_some(()).ok_or(StorageError::Unavailable(cause))
             }
             outcome => outcome.map(drop),
         }
     }
 
-    /// Whether the log has this record. If so, the lease commits, which shows that a synchronous
-    /// standby has the record too.
-    pub(super) async fn confirm(self, point: Point, checksum: i64) -> Result<bool> {
-        let select = "SELECT checksum FROM records WHERE log = ?1 AND seq = ?2 AND position = ?3";
-        let select = statement!(select, self.log, point.seq, point.position);
-        if self.store.query(select, Row::take::<i64>).await? != [checksum] {
-            return Ok(false);
+    /// Whether the log has the record that a commit in doubt wrote after `head`. If so, the lease
+    /// commits, which shows that a synchronous standby has the record too. It is `None` if the log
+    /// has been dropped or pruned since, and can't tell.
+    pub(super) async fn confirm(
+        self,
+        head: Point,
+        point: Point,
+        checksum: i64,
+    ) -> Result<Option<bool>> {
+        if matches!(&self.shared_head, SharedHead::At(now) if now.point.position < point.position) {
+            return Ok(Some(false));
         }
-        self.commit(Vec::new()).await.map(|_| true)
+        let select = "SELECT checksum FROM records \
+            WHERE log = ?1 AND (seq, position) > (?2, ?3) AND position = ?4 ORDER BY seq LIMIT 1";
+        let select = statement!(select, self.log, head.seq, head.position, point.position);
+        let is_stored =
+            self.store.query(select, Row::take::<i64>).await?.pop().map(|it| it == checksum);
+        if is_stored == Some(true) {
+            self.commit(Vec::new()).await?;
+        }
+        Ok(is_stored)
     }
 
     /// Returns how many rows the statements changed.

@@ -39,8 +39,9 @@ impl Store {
         self.audit_inserts_from(Seq(1), rows)
     }
 
-    /// Commits at least one row of this server's own, all with new ids.
-    pub async fn append_audit_rows(&self, rows: Vec<NewRow>) -> Result<Vec<StoredRow>> {
+    /// Commits at least one row of this server's own, all with new ids. Returns the first seq and
+    /// the rows. Those are left out if a commit in doubt has stored some, which may be erased by now.
+    pub async fn append_audit_rows(&self, rows: Vec<NewRow>) -> Result<(Seq, Vec<StoredRow>)> {
         let read_first = statement!(OWN_SEQ, rows[0].log_id.as_str(), rows[0].origin.as_str());
         let sent = rows
             .iter()
@@ -48,9 +49,13 @@ impl Store {
         let sent = Vec::from_iter(sent);
         let mut statements = self.audit_inserts(rows);
         statements.push(read_first);
-        let first: Seq = self.commit_repeatable(statements).await?[0].take()?;
+        let mut committed = self.commit_repeatable(statements).await?;
+        let first: Seq = committed.found[0].take()?;
+        if committed.changed < (usize::from(self.is_shared()) + sent.len()) as u64 {
+            return Ok((first, Vec::new()));
+        }
         let stored = |(place, (lane, body))| StoredRow::new(first.plus(place), lane, body);
-        Ok(sent.into_iter().enumerate().map(stored).collect())
+        Ok((first, sent.into_iter().enumerate().map(stored).collect()))
     }
 
     /// As [`Store::audit_inserts`], with no seq below `lowest`.

@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use super::outages::{count, hold_logs};
+use super::outages::{count, hold_logs, through};
+use super::relay::Relay;
 use super::*;
 
 /// Without Redis, each learns of the other's writes only after a second.
@@ -70,5 +71,34 @@ fn a_locked_namespace_holds_up_no_other_and_commits_once() {
     for name in 0..8 {
         let events = b.ns(&name.to_string()).resume_from("0").until_marker();
         assert_eq!(seqs(&events), Vec::from_iter(1..=50));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_write_in_doubt_is_not_run_again_once_its_record_is_gone() {
+    let postgres = Postgres::start();
+    let (database, relay) = (new_database(&postgres.url()), Relay::to(postgres.port));
+    let a = node("", &through(&relay, &postgres, &database)).started();
+    let b = node("", &database).started();
+    for (name, is_dropped) in [("pruned", false), ("dropped", true)] {
+        let (ours, theirs) = (a.create_ns(name, json!({})), b.ns(name));
+        // With every connection used, the statement is prepared, and so is sent at once.
+        (0..40).for_each(|_| _ = ours.vertex("v"));
+        relay.withhold_answers();
+        thread::scope(|scope| {
+            let reply = scope.spawn(|| ours.put("/vertex", json!({})));
+            wait_until("it has committed", || theirs.get("/vertex/40").status == 200);
+            if is_dropped {
+                b.delete("/ns/dropped").expect(204);
+                b.create_ns(name, json!({}));
+            }
+            // As compaction and the janitor do in their own time.
+            services::sql(&database, "DELETE FROM records");
+            relay.thaw();
+            relay.switch_to(postgres.port);
+            reply.join().unwrap().refused(503, "Commit in doubt", "");
+        });
+        theirs.get(if is_dropped { "/vertex/0" } else { "/vertex/41" }).expect(404);
     }
 }

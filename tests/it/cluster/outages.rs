@@ -15,7 +15,7 @@ fn impatient(database: &str) -> String {
     format!("{database}?options=-c%20statement_timeout%3D3s")
 }
 
-fn through(relay: &Relay, postgres: &Postgres, database: &str) -> String {
+pub fn through(relay: &Relay, postgres: &Postgres, database: &str) -> String {
     database.replace(&format!(":{}/", postgres.port), &format!(":{}/", relay.port))
 }
 

@@ -14,14 +14,14 @@ pub struct Relay {
 struct State {
     target: u16,
     clients: Vec<TcpStream>,
-    /// Shared by the connections since the last thaw.
-    is_frozen: Arc<AtomicBool>,
+    /// For requests and for answers. They are shared by the connections since the last thaw.
+    is_frozen: [Arc<AtomicBool>; 2],
 }
 
 impl Relay {
     pub fn to(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = State { target, clients: Vec::new(), is_frozen: Arc::default() };
+        let state = State { target, clients: Vec::new(), is_frozen: Default::default() };
         let relay =
             Self { port: listener.local_addr().unwrap().port(), state: Arc::new(state.into()) };
         let state = relay.state.clone();
@@ -29,9 +29,9 @@ impl Relay {
             for client in listener.incoming().flatten() {
                 let mut state = state.lock().unwrap();
                 let Ok(server) = TcpStream::connect(("127.0.0.1", state.target)) else { continue };
-                for (from, to) in [(&client, &server), (&server, &client)] {
+                let directions = [(&client, &server), (&server, &client)];
+                for ((from, to), is_frozen) in directions.into_iter().zip(state.is_frozen.clone()) {
                     let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                    let is_frozen = state.is_frozen.clone();
                     thread::spawn(move || pump(from, to, &is_frozen));
                 }
                 state.clients.push(client);
@@ -49,12 +49,17 @@ impl Relay {
 
     /// From now on packets are acknowledged, and nothing is passed on.
     pub fn freeze(&self) {
-        self.state.lock().unwrap().is_frozen.store(true, Ordering::SeqCst);
+        self.state.lock().unwrap().is_frozen.iter().for_each(|it| it.store(true, Ordering::SeqCst));
+    }
+
+    /// As [`Relay::freeze`], but requests still reach the server.
+    pub fn withhold_answers(&self) {
+        self.state.lock().unwrap().is_frozen[1].store(true, Ordering::SeqCst);
     }
 
     /// New connections work again. The frozen ones stay silent for good.
     pub fn thaw(&self) {
-        self.state.lock().unwrap().is_frozen = Arc::default();
+        self.state.lock().unwrap().is_frozen = Default::default();
     }
 }
 
