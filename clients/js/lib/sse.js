@@ -17,14 +17,20 @@ export class FrameReader {
     this.#unfinishedLine = lines.pop() ?? "";
     const frames = [];
     for (const line of lines) {
-      const colon = line.indexOf(":");
-      const [field, value] = [line.slice(0, colon), line.slice(line[colon + 1] === " " ? colon + 2 : colon + 1)];
       if (line === "") {
         frames.push(this.#frame);
         this.#frame = { event: "" };
-      } else if (colon === 0) frames.push({ event: "", comment: value });
-      else if (field === "event" || field === "data" || field === "id") this.#frame[field] = value;
+      } else if (line.startsWith("data:")) this.#frame.data = valueAfter("data:", line);
+      else if (line.startsWith("id:")) this.#frame.id = valueAfter("id:", line);
+      else if (line.startsWith("event:")) this.#frame.event = valueAfter("event:", line);
+      else if (line.startsWith(":")) frames.push({ event: "", comment: valueAfter(":", line) });
     }
     return frames;
   }
 }
+
+/**
+ * @param {string} start
+ * @param {string} line
+ */
+const valueAfter = (start, line) => line.slice(start.length + Number(line[start.length] === " "));
