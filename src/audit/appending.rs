@@ -17,6 +17,8 @@ use crate::storage::{Result, Statement, Store, decode, encode};
 
 pub const SLICE_EVENTS: usize = 512;
 const SLICE_BYTES: usize = 256 << 10;
+/// On a single server, every tenant's commits wait while this many events enter their indexes.
+const MOVED_AT_ONCE: usize = 96;
 
 pub struct Appending {
     origin: Arc<str>,
@@ -132,7 +134,10 @@ pub(super) async fn empty_parcel(
         }
         done += slices.len();
         for slice in slices {
-            store.commit(store.audit_inserts(decode(&slice)?)).await?;
+            let rows: Vec<NewRow> = decode(&slice)?;
+            for part in rows.chunks(if store.is_shared() { SLICE_EVENTS } else { MOVED_AT_ONCE }) {
+                store.commit(store.audit_inserts(part.to_vec())).await?;
+            }
             moved().await?;
         }
     }
