@@ -53,14 +53,18 @@ pub trait Database: Send + Sync {
     async fn commit(&self, statements: Vec<Statement>) -> Result<Committed>;
 
     /// Commits one statement with less work than [`Database::commit`]. Only a shared database is
-    /// asked. It adds a last parameter, with the `tableoid` that `logs` must have for anything to change.
+    /// asked. It adds a last parameter: the `tableoid` that `logs` must have for anything to change.
     async fn commit_alone(&self, _statement: Statement) -> Result<Committed> {
         unreachable!("this database isn't shared")
     }
 
-    /// Starts a transaction with queries that lock rows, and returns the rows of each. `None` from a
-    /// database that isn't shared, and so needs no lock.
-    async fn begin(&self, _queries: Vec<Statement>) -> Result<Option<Begun>> {
+    /// Starts a transaction with the query `lock`, which locks rows, and then runs `read`, whose
+    /// rows it returns. `None` from a database that isn't shared, and so needs no lock.
+    async fn begin(
+        &self,
+        _lock: Statement,
+        _read: Statement,
+    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
         Ok(None)
     }
 
@@ -87,8 +91,6 @@ pub trait Transaction: Send + Sync {
 
     async fn commit(self: Box<Self>, statements: Vec<Statement>) -> Result<Committed>;
 }
-
-pub type Begun = (Box<dyn Transaction>, Vec<Vec<Row>>);
 
 #[derive(Default)]
 pub struct Committed {
@@ -251,11 +253,5 @@ impl From<&str> for Cell {
 impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
-    }
-}
-
-impl<T: Into<Cell>> FromIterator<T> for Cell {
-    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        Self::List(values.into_iter().map(Into::into).collect())
     }
 }

@@ -93,9 +93,9 @@ impl Store {
                 async { (take_turn(Turn::SharedLock).await, queue.clone().lock_owned().await) };
             lease._place_in_queue = Some(queue_for(place).await?);
         }
-        let begun = self.database().begin(vec![rows, logs::select_head(log)]).await?;
+        let begun = self.database().begin(rows, logs::select_head(log)).await?;
         if let Some((transaction, mut rows)) = begun {
-            let head = rows[1].first_mut().map(logs::read_head).transpose()?;
+            let head = rows.first_mut().map(logs::read_head).transpose()?;
             lease.store.transaction = Some(Arc::new(HeldTransaction(Some(transaction).into())));
             lease.shared_head = head.map_or(SharedHead::Dropped, |(_, head)| SharedHead::At(head));
         }

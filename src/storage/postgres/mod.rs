@@ -19,7 +19,7 @@ use pools::Pools;
 use session::Session;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use super::database::{Begun, Cell, Committed, Dialect, Purpose};
+use super::database::{Cell, Committed, Dialect, Purpose, Transaction};
 use super::schema;
 use super::{Database, Result, Row, Statement, StorageError, health, statement};
 
@@ -112,12 +112,14 @@ impl Database for Postgres {
         Session::take(&self.pools, &self.pools.locks).await?.commit_with(vec![statement]).await
     }
 
-    async fn begin(&self, queries: Vec<Statement>) -> Result<Option<Begun>> {
+    async fn begin(
+        &self,
+        lock: Statement,
+        read: Statement,
+    ) -> Result<Option<(Box<dyn Transaction>, Vec<Row>)>> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         let mut session = Session::take(&self.pools, &self.pools.locks).await?;
-        let count = queries.len();
-        let mut rows = session.read(self.begin_with(queries)).await?;
-        rows.drain(..rows.len() - count);
+        let rows = session.read(self.begin_with([lock, read])).await?.pop().unwrap_or_default();
         Ok(Some((Box::new(session), rows)))
     }
 
