@@ -6,17 +6,12 @@ use super::outages::{count, hold_logs, through};
 use super::relay::Relay;
 use super::*;
 
-/// Without Redis, each learns of the other's writes only after a second.
-fn two_nodes(postgres: &Postgres) -> ([Server; 2], String) {
-    let database = new_database(&postgres.url());
-    ([(); 2].map(|()| node("", &database).started()), database)
-}
-
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_write_sees_what_another_node_has_just_done() {
     let postgres = Postgres::start();
-    let ([a, b], _) = two_nodes(&postgres);
+    // Without Redis, each learns of the other's writes only after a second.
+    let [a, b] = Server::nodes("", &new_database(&postgres.url()));
     let (ours, theirs) = (a.create_ns("n", json!({})), b.ns("n"));
     for round in 0..20 {
         ours.vertices("v", 1);
@@ -50,7 +45,8 @@ fn a_write_sees_what_another_node_has_just_done() {
 #[ignore = "needs PostgreSQL"]
 fn a_locked_namespace_holds_up_no_other_and_commits_once() {
     let postgres = Postgres::start();
-    let ([a, b], database) = two_nodes(&postgres);
+    let database = new_database(&postgres.url());
+    let [a, b] = Server::nodes("", &database);
     a.vertex("first");
     let mut holder = hold_logs(&database, "id > 1");
     let others = Vec::from_iter((0..8).map(|name| a.create_ns(&name.to_string(), json!({}))));
