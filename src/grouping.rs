@@ -35,12 +35,11 @@ pub struct Grouping<Job, Answer> {
     queue: Mutex<Queue<Job, Answer>>,
     /// A group is closed before its jobs weigh more than this together.
     most_weight: usize,
-    most_groups_at_once: usize,
 }
 
 struct Queue<Job, Answer> {
     jobs: VecDeque<Queued<Job, Answer>>,
-    runners: usize,
+    has_runner: bool,
 }
 
 struct Queued<Job, Answer> {
@@ -53,9 +52,9 @@ struct Queued<Job, Answer> {
 struct Runner<Job, Answer>(Option<Arc<Grouping<Job, Answer>>>);
 
 impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
-    pub fn new(most_weight: usize, most_groups_at_once: usize) -> Arc<Self> {
-        let queue = Mutex::new(Queue { jobs: VecDeque::new(), runners: 0 });
-        Arc::new(Self { queue, most_weight, most_groups_at_once })
+    pub fn new(most_weight: usize) -> Arc<Self> {
+        let queue = Mutex::new(Queue { jobs: VecDeque::new(), has_runner: false });
+        Arc::new(Self { queue, most_weight })
     }
 
     /// `run` gives an answer for each job of a group, in their order. It runs in a task of its own
@@ -76,11 +75,7 @@ impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
                     for (sender, answer) in senders.into_iter().zip(run(jobs).await) {
                         let _ = sender.send(answer);
                     }
-                    // Where groups may overlap, one that starts early holds up no other.
-                    if grouping.most_groups_at_once == 1 {
-                        regroup(count, started.elapsed(), || grouping.queue.lock().jobs.len())
-                            .await;
-                    }
+                    regroup(count, started.elapsed(), || grouping.queue.lock().jobs.len()).await;
                 }
             });
         }
@@ -90,10 +85,7 @@ impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
     fn push(self: &Arc<Self>, job: Queued<Job, Answer>) -> Option<Runner<Job, Answer>> {
         let mut queue = self.queue.lock();
         queue.jobs.push_back(job);
-        (queue.runners < self.most_groups_at_once).then(|| {
-            queue.runners += 1;
-            Runner(Some(self.clone()))
-        })
+        (!std::mem::replace(&mut queue.has_runner, true)).then(|| Runner(Some(self.clone())))
     }
 }
 
@@ -110,7 +102,7 @@ impl<Job, Answer> Runner<Job, Answer> {
             group.extend([(next.job, next.answer)]);
         }
         if group.0.is_empty() {
-            queue.runners -= 1;
+            queue.has_runner = false;
             return None;
         }
         self.0 = Some(grouping.clone());
@@ -119,14 +111,12 @@ impl<Job, Answer> Runner<Job, Answer> {
 }
 
 impl<Job, Answer> Drop for Runner<Job, Answer> {
-    /// If the last runner ends early, the queued jobs fail, since nothing else would run them.
+    /// If the runner ends early, the queued jobs fail, since nothing else would run them.
     fn drop(&mut self) {
         let Some(grouping) = &self.0 else { return };
         let mut queue = grouping.queue.lock();
-        queue.runners -= 1;
-        if queue.runners == 0 {
-            queue.jobs.clear();
-        }
+        queue.has_runner = false;
+        queue.jobs.clear();
     }
 }
 
@@ -147,7 +137,7 @@ mod tests {
 
     #[actix_web::test]
     async fn jobs_that_wait_together_run_together_up_to_the_weight() {
-        assert_eq!(sums(&Grouping::new(5, 1), &[1, 4, 9, 2, 2]).await, [5, 5, 9, 4, 4].map(Some));
+        assert_eq!(sums(&Grouping::new(5), &[1, 4, 9, 2, 2]).await, [5, 5, 9, 4, 4].map(Some));
     }
 
     #[actix_web::test]
@@ -165,7 +155,7 @@ mod tests {
 
     #[actix_web::test]
     async fn a_panic_fails_the_waiting_jobs_and_no_later_one() {
-        let grouping = Grouping::new(5, 1);
+        let grouping = Grouping::new(5);
         assert_eq!(sums(&grouping, &[0, 9]).await, [None, None]);
         assert_eq!(sums(&grouping, &[1]).await, [Some(1)]);
     }

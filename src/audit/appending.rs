@@ -17,7 +17,7 @@ use crate::storage::{Result, Statement, Store, decode, encode};
 
 pub const SLICE_EVENTS: usize = 512;
 const SLICE_BYTES: usize = 256 << 10;
-/// On a single server, every tenant's commits wait while this many events enter their indexes.
+/// On a single server, every tenant's commits wait while this many events are moved.
 const MOVED_AT_ONCE: usize = 96;
 
 pub struct Appending {
@@ -134,9 +134,10 @@ pub(super) async fn empty_parcel(
         }
         done += slices.len();
         for slice in slices {
-            let rows: Vec<NewRow> = decode(&slice)?;
-            for part in rows.chunks(if store.is_shared() { SLICE_EVENTS } else { MOVED_AT_ONCE }) {
-                store.commit(store.audit_inserts(part.to_vec())).await?;
+            let mut rows = decode::<Vec<NewRow>>(&slice)?.into_iter();
+            let at_once = if store.is_shared() { SLICE_EVENTS } else { MOVED_AT_ONCE };
+            while rows.len() > 0 {
+                store.commit(store.audit_inserts(rows.by_ref().take(at_once).collect())).await?;
             }
             moved().await?;
         }

@@ -212,6 +212,8 @@ impl Content {
             event_type: self.event_type.into(),
             actor_profile: self.actor_profile.map(String::from),
             from_peer: false,
+            target_and_time: parse_time(timestamp)
+                .map(|time| (self.target_id.map(String::from), time)),
             body: String::from_utf8(out.into_bytes()).expect("JSON is UTF-8"),
         }
     }

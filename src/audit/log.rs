@@ -42,7 +42,7 @@ pub struct AuditLog {
     pub(super) store: Arc<Store>,
     origin: Mutex<Arc<str>>,
     pub(super) ids_in_use: IdsInUse,
-    pub(super) grouping: Arc<Grouping<SmallAppend, storage::Result<Seq>>>,
+    pub(super) grouping: Arc<Grouping<SmallAppend, Result<Seq>>>,
     lanes: ArcSwap<Lanes>,
     feed: Mutex<ConfiguredFeed>,
     pub counters: Arc<Counters>,
@@ -71,7 +71,7 @@ impl AuditLog {
             store,
             origin: origin.into(),
             ids_in_use: IdsInUse::default(),
-            grouping: Grouping::new(SLICE_EVENTS, 1),
+            grouping: Grouping::new(SLICE_EVENTS),
             lanes: ArcSwap::from_pointee(lanes),
             feed: Mutex::new((feed, settings)),
             counters,
@@ -258,16 +258,17 @@ impl AuditLog {
     pub(super) async fn catch_up(&self) -> storage::Result<()> {
         let work = async {
             loop {
-                let head = self.feed().head().seq;
-                let mut unread = head..Seq(i64::MAX as u64);
-                let page =
+                let feed = self.feed();
+                let after = feed.head().seq;
+                let mut unread = after..Seq(i64::MAX as u64);
+                let mut page =
                     self.store.audit_page(&Selection::default(), &mut unread, PAGE_EVENTS).await?;
-                let has_erasure = page.rows.iter().any(is_notice);
-                let batch = batch(head, page.rows);
-                self.feed().room().await;
+                feed.room().await;
                 let running = &mut *self.running_feed();
-                if running.0.head().seq != head {
-                    // Meanwhile an append has sent its own events, or the log has started over.
+                // Meanwhile, appends may have sent their own events.
+                let head = running.0.head().seq;
+                let has_started_over = feed.closed() != running.0.closed();
+                if has_started_over || (head != after && page.erased.is_some()) {
                     continue;
                 }
                 if let Some(erased) = page.erased {
@@ -276,7 +277,9 @@ impl AuditLog {
                     self.restart_feed(running, erased);
                     continue;
                 }
-                running.0.append(batch);
+                page.rows.retain(|row| row.seq > head);
+                let has_erasure = page.rows.iter().any(is_notice);
+                running.0.append(batch(head, page.rows));
                 if has_erasure {
                     running.0.release_buffer();
                 }

@@ -4,11 +4,15 @@
 //! its own. An [`Append`] is instead made on the head that its node already knows. It is stored only
 //! if the log is still there and nobody holds its lock, so a busy log delays no other. Otherwise
 //! its writer starts again with a lease.
+//!
+//! Each worker gathers its appends in one of a few *queues*, and each queue has a connection of its
+//! own. So a group is sent, answered and handed back on one thread, and waits for no other thread.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::database::Cell;
+use super::database::{APPEND_QUEUES, Cell};
 use super::lease::settle;
 use super::logs::{self, Point, Record, SharedHead};
 use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
@@ -17,8 +21,6 @@ use crate::grouping::Grouping;
 /// A larger record gains little from a group, and would slow the others in it.
 const LARGEST_RECORD_BYTES: usize = 16 << 10;
 const GROUP_BYTES: usize = 256 << 10;
-/// More would make the groups small. With fewer, each write would wait out a second round trip.
-const GROUPS_AT_ONCE: usize = 2;
 
 /// Locking the catalog's row too makes the check see a change that commits during the statement.
 /// The inner `SELECT` hides the arrays' length from the planner, which then plans only once.
@@ -46,12 +48,18 @@ pub struct Append {
     pub summary: Vec<u8>,
 }
 
-pub(super) struct Appends(Arc<Grouping<Append, Result<bool>>>);
+pub(super) struct Appends([Arc<Grouping<Append, Result<bool>>>; APPEND_QUEUES]);
 
 impl Default for Appends {
     fn default() -> Self {
-        Self(Grouping::new(GROUP_BYTES, GROUPS_AT_ONCE))
+        Self(std::array::from_fn(|_| Grouping::new(GROUP_BYTES)))
     }
+}
+
+fn queue_of_this_thread() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static QUEUE: usize = THREADS.fetch_add(1, Ordering::Relaxed) % APPEND_QUEUES);
+    QUEUE.with(|queue| *queue)
 }
 
 impl Store {
@@ -61,8 +69,9 @@ impl Store {
             return Ok(false);
         }
         let (bytes, store) = (append.record.body.len() + append.summary.len(), self.clone());
-        let commit = async move |group| store.append_group(group).await;
-        let outcome = self.shared.appends.0.join(append.clone(), bytes, commit).await;
+        let queue = queue_of_this_thread();
+        let commit = async move |group| store.append_group(queue, group).await;
+        let outcome = self.shared.appends.0[queue].join(append.clone(), bytes, commit).await;
         let is_stored = match outcome.unwrap_or_else(|| Err(interrupted())) {
             Err(doubt @ StorageError::InDoubt(_)) => {
                 let finish = async || self.finish_append(append.clone()).await;
@@ -76,10 +85,10 @@ impl Store {
         Ok(is_stored)
     }
 
-    async fn append_group(&self, group: Vec<Append>) -> Vec<Result<bool>> {
+    async fn append_group(&self, queue: usize, group: Vec<Append>) -> Vec<Result<bool>> {
         let logs = Vec::from_iter(group.iter().map(|append| append.log));
         let stored = async {
-            let committed = self.database().commit_alone(append_all(group)).await;
+            let committed = self.database().commit_alone(queue, append_all(group)).await;
             let mut found = committed.inspect_err(|error| self.health.fail(error, 0))?.found;
             found.iter_mut().map(Row::take).collect::<Result<HashSet<LogId>>>()
         };

@@ -9,6 +9,9 @@ use crate::problem::Problem;
 
 pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
+/// How many groups of small appends a node may have under way. Each takes a connection.
+pub const APPEND_QUEUES: usize = 4;
+
 /// Where the back ends' SQL differs.
 pub struct Dialect {
     /// The back end's names for two column types: `key` is an integer primary key, and `bytes` a
@@ -21,6 +24,8 @@ pub struct Dialect {
     pub by_index: fn(&str) -> String,
     /// Whether one statement for many rows is much faster than one for each.
     pub has_costly_statements: bool,
+    /// Whether the newest audit events stay out of the indexes for a while.
+    pub defers_indexing: bool,
     /// How many small commits one tenant may have under way. They share an fsync in SQLite, and
     /// each takes one of a few connections in PostgreSQL.
     pub commits_of_one_tenant: usize,
@@ -52,9 +57,10 @@ pub trait Database: Send + Sync {
     /// doesn't cancel the commit.
     async fn commit(&self, statements: Vec<Statement>) -> Result<Committed>;
 
-    /// Commits one statement with less work than [`Database::commit`]. Only a shared database is
-    /// asked. It adds a last parameter: the `tableoid` that `logs` must have for anything to change.
-    async fn commit_alone(&self, _statement: Statement) -> Result<Committed> {
+    /// Commits one statement with less work than [`Database::commit`], on the connection of one of
+    /// the [`APPEND_QUEUES`]. Only a shared database is asked. It adds a last parameter: the
+    /// `tableoid` that `logs` must have for anything to change.
+    async fn commit_alone(&self, _queue: usize, _statement: Statement) -> Result<Committed> {
         unreachable!("this database isn't shared")
     }
 

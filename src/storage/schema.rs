@@ -60,18 +60,30 @@ const MIGRATIONS: &[&str] = &[
         ORDER BY audit.seq DESC LIMIT 1;
     UPDATE audit SET lane = '' WHERE lane IS NULL;
     DROP INDEX audit_by_record;
-    CREATE INDEX audit_by_sr_id ON audit ((seq / 8192), sr_id, lane, seq) WHERE sr_id IS NOT NULL;
-    CREATE INDEX audit_by_target_id ON audit ((seq / 8192), target_id, lane, seq)
-        WHERE target_id IS NOT NULL;
-    CREATE INDEX audit_by_event_type ON audit ((seq / 8192), event_type, lane, seq);
-    CREATE INDEX audit_by_actor_profile ON audit ((seq / 8192), actor_profile, lane, seq)
-        WHERE actor_profile IS NOT NULL;
-    CREATE INDEX audit_by_time ON audit ((seq / 8192), time) WHERE time IS NOT NULL;
     CREATE TABLE erasures (
         lane TEXT PRIMARY KEY, through_seq BIGINT NOT NULL, through_time BIGINT NOT NULL,
         cleared_seq BIGINT NOT NULL
     );
     CREATE INDEX erasures_by_seq ON erasures (through_seq);
+",
+    // See `audit::indexing`. A database that was made in version 3 has these indexes in another form.
+    "
+    ALTER TABLE audit ADD COLUMN is_indexed BIGINT NOT NULL DEFAULT 1;
+    DROP INDEX audit_by_lane;
+    DROP INDEX IF EXISTS audit_by_sr_id;
+    DROP INDEX IF EXISTS audit_by_target_id;
+    DROP INDEX IF EXISTS audit_by_event_type;
+    DROP INDEX IF EXISTS audit_by_actor_profile;
+    DROP INDEX IF EXISTS audit_by_time;
+    CREATE INDEX audit_by_lane ON audit (lane, seq) WHERE {indexed} AND lane IS NOT NULL;
+    CREATE INDEX audit_by_sr_id ON audit ((seq / 8192), sr_id, lane, seq)
+        WHERE {indexed} AND sr_id IS NOT NULL;
+    CREATE INDEX audit_by_target_id ON audit ((seq / 8192), target_id, lane, seq)
+        WHERE {indexed} AND target_id IS NOT NULL;
+    CREATE INDEX audit_by_event_type ON audit ((seq / 8192), event_type, lane, seq) WHERE {indexed};
+    CREATE INDEX audit_by_actor_profile ON audit ((seq / 8192), actor_profile, lane, seq)
+        WHERE {indexed} AND actor_profile IS NOT NULL;
+    CREATE INDEX audit_by_time ON audit ((seq / 8192), time) WHERE {indexed} AND time IS NOT NULL;
 ",
 ];
 
@@ -96,6 +108,7 @@ pub fn upgrade(stored: Option<&str>, dialect: &Dialect) -> Result<Option<String>
         return Ok(None);
     }
     let steps = pending.concat().replace("{key}", dialect.key).replace("{bytes}", dialect.bytes);
+    let steps = steps.replace("{indexed}", dialect.indexed());
     Ok(Some(format!(
         "{steps} DELETE FROM meta WHERE key = 'format'; \
          INSERT INTO meta VALUES ('format', '{current}');"

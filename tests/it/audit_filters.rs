@@ -70,6 +70,26 @@ fn filters_agree_with_a_plain_pass_in_both_directions() {
     }
 }
 
+/// SQLite indexes events 256 at a time, so these appends end before, at and after such a point.
+#[test]
+fn the_newest_events_are_found_and_erased_wherever_the_log_ends() {
+    let (server, mut head) = (Server::with(LANES), 0);
+    let event = json!({ "lane": "sales", "event_type": "e", "sr_id": "s", "target_id": "t" });
+    for count in [1, 254, 1, 1, 300, 210, 1, 700] {
+        server.post("/api/v1/audit", json!(vec![&event; count])).expect(201);
+        head += count as u64;
+        for filter in ["", "sr_id=s", "target_id=t&event_type=e", "since_time=2020-01-01"] {
+            let filter = format!("lane=sales&{filter}");
+            assert!(seqs(&query(&server, &filter)).into_iter().eq(1..=head), "{head}: {filter}");
+            let backwards = seqs(&query_backwards(&server, &filter));
+            assert!(backwards.into_iter().eq((1..=head).rev()), "{head}: {filter}");
+        }
+    }
+    let erase = || server.delete("/api/v1/audit?lane=sales").expect(200).json()["erased"].take();
+    // The second would find any row that the first had only hidden.
+    assert_eq!([erase(), erase()], [head, 0]);
+}
+
 #[test]
 fn a_stream_takes_the_filters_on_fields_live_and_in_its_replay() {
     let mut server = Server::with(LANES);

@@ -4,6 +4,8 @@
 
 use graphfeed_actors::{Seq, Timestamp};
 
+use super::indexing::in_last_lot;
+use super::selection::without_index;
 use super::{NO_LANE, Order, Selection, StoredRow};
 use crate::storage::{Result, Row, Statement, Store, statement};
 
@@ -67,10 +69,14 @@ impl Store {
 
     /// The lanes that have rows, configured or not.
     pub async fn audit_lanes(&self) -> Result<Vec<String>> {
-        let select = "WITH RECURSIVE lanes(uuid) AS ( \
-                SELECT MIN(lane) FROM audit WHERE lane >= ?1 UNION ALL \
-                SELECT (SELECT MIN(lane) FROM audit WHERE lane > uuid) FROM lanes WHERE uuid IS NOT NULL) \
-            SELECT uuid FROM lanes WHERE uuid IS NOT NULL";
+        let least =
+            format!("SELECT MIN(lane) FROM audit WHERE {}", self.database().dialect().indexed());
+        let select = format!(
+            "WITH RECURSIVE lanes(uuid) AS ({least} AND lane >= ?1 UNION ALL \
+                SELECT ({least} AND lane > uuid) FROM lanes WHERE uuid IS NOT NULL) \
+             SELECT uuid FROM lanes WHERE uuid IS NOT NULL UNION SELECT lane FROM audit WHERE {}",
+            in_last_lot()
+        );
         self.query(statement!(select, NO_LANE), Row::take).await
     }
 
@@ -103,15 +109,18 @@ impl Store {
         through: Seq,
         time: Option<Timestamp>,
     ) -> Result<()> {
-        const DELETE: &str =
-            "DELETE FROM audit WHERE lane = ?1 AND seq >= ?2 AND seq <= ?3 AND time <= ?4";
+        const ERASED: &str = "lane = ?1 AND seq >= ?2 AND seq <= ?3 AND time <= ?4";
+        let deletes = [
+            format!("DELETE FROM audit WHERE {} AND {ERASED}", self.database().dialect().indexed()),
+            format!("DELETE FROM audit WHERE {} AND {}", in_last_lot(), without_index(ERASED)),
+        ];
         let (selection, mut unread) = (no_newer_than(time, lane), Seq(0)..through);
         let time = time.map_or(i64::MAX, |time| time.0);
         while !unread.is_empty() {
             let (rows, _) = self.stored_page(&selection, &mut unread, SLICE_EVENTS).await?;
             if let Some((first, last)) = rows.first().zip(rows.last()) {
-                let delete = statement!(DELETE, lane, first.seq, last.seq, time);
-                self.freeing_space().commit(vec![delete]).await?;
+                let delete = |sql: String| statement!(sql, lane, first.seq, last.seq, time);
+                self.freeing_space().commit(deletes.clone().map(delete).into()).await?;
                 self.forget_deleted_soon();
             }
         }

@@ -4,15 +4,17 @@ use std::sync::LazyLock;
 
 use graphfeed_actors::Seq;
 
-use super::{Fields, NO_LANE, NewRow, OWN_SEQ, StoredRow, bytes, fields};
+use super::indexing::{index_completed_lots, index_last_lot};
+use super::{NO_LANE, NewRow, OWN_SEQ, StoredRow, bytes, fields};
 use crate::storage::database::Cell;
 use crate::storage::{LogId, Result, Statement, Store, statement};
 
 const INTO: &str = "INSERT INTO audit (seq, log_id, origin, lane, sr_id, target_id, event_type, \
-    actor_profile, time, is_copy, body)";
-/// The columns after `seq`.
+    actor_profile, time, is_copy, body, is_indexed)";
+/// The columns between `seq` and `is_indexed`.
 const CELLS: usize = 10;
 const NEXT_SEQ: &str = "COALESCE((SELECT MAX(seq) + 1 FROM audit WHERE seq >= ?1), ?1)";
+const FIRST_SEQ: Seq = Seq(1);
 const ONCE: &str = "ON CONFLICT (log_id, origin) DO NOTHING";
 const ROWS_AT_ONCE: usize = 16;
 
@@ -36,7 +38,7 @@ impl Store {
     /// Appends the rows that aren't there yet. Each takes the next seq, in a cluster under the log's
     /// row lock. So seqs are in commit order, and no reader sees one before all that are lower.
     pub fn audit_inserts(&self, rows: Vec<NewRow>) -> Vec<Statement> {
-        self.audit_inserts_from(Seq(1), rows)
+        self.audit_inserts_from(FIRST_SEQ, rows)
     }
 
     /// Commits at least one row of this server's own, all with new ids. Returns the first seq and
@@ -51,7 +53,8 @@ impl Store {
         statements.push(read_first);
         let mut committed = self.commit_repeatable(statements).await?;
         let first: Seq = committed.found[0].take()?;
-        if committed.changed < (usize::from(self.is_shared()) + sent.len()) as u64 {
+        // Only a cluster repeats a commit. Its lock counts as a changed row.
+        if self.is_shared() && committed.changed <= sent.len() as u64 {
             return Ok((first, Vec::new()));
         }
         let stored = |(place, (lane, body))| StoredRow::new(first.plus(place), lane, body);
@@ -60,13 +63,14 @@ impl Store {
 
     /// As [`Store::audit_inserts`], with no seq below `lowest`.
     pub fn audit_inserts_from(&self, lowest: Seq, rows: Vec<NewRow>) -> Vec<Statement> {
+        let (dialect, count) = (self.database().dialect(), rows.len());
         // Only some of a peer's rows may be new, and the others would leave gaps in the seqs.
-        let can_join = self.database().dialect().has_costly_statements
-            && !rows.iter().any(|row| row.from_peer);
+        let can_join = dialect.has_costly_statements && !rows.iter().any(|row| row.from_peer);
         let lock =
-            statement!("UPDATE logs SET position = position + 1 WHERE id = ?1", LogId::AUDIT);
+            || statement!("UPDATE logs SET position = position + 1 WHERE id = ?1", LogId::AUDIT);
         let (mut statements, mut rows) =
-            (Vec::from_iter(self.is_shared().then_some(lock)), rows.into_iter());
+            (Vec::from_iter(self.is_shared().then(lock)), rows.into_iter());
+        statements.extend((dialect.defers_indexing && lowest > FIRST_SEQ).then(index_last_lot));
         while let Some(next) = rows.as_slice().first() {
             let (sql, count): (&'static String, _) = match next.from_peer {
                 true => (&UNLESS_ERASED, 1),
@@ -78,17 +82,21 @@ impl Store {
             statements
                 .push(Statement { parameters: parameters.collect(), ..statement!(sql.as_str()) });
         }
+        statements.extend(dialect.defers_indexing.then(|| index_completed_lots(count)));
         statements
     }
 }
 
-/// The parameters of a statement's row. They follow `?1`.
+/// The values of a statement's row, after its seq. Its parameters follow `?1`.
 fn places(row: usize) -> String {
-    Vec::from_iter((0..CELLS).map(|cell| format!("?{}", 2 + row * CELLS + cell))).join(", ")
+    Vec::from_iter((0..CELLS).map(|cell| format!("?{}", 2 + row * CELLS + cell))).join(", ") + ", 0"
 }
 
 fn cells(row: NewRow) -> [Cell; CELLS] {
-    let (Fields { target_id, .. }, time) = fields::read(&row.body);
+    let (target_id, time) = row.target_and_time.unwrap_or_else(|| {
+        let (fields, time) = fields::read(&row.body);
+        (fields.target_id, time)
+    });
     [
         row.log_id.into(),
         row.origin.into(),

@@ -3,6 +3,7 @@
 mod backfill;
 mod erasures;
 mod fields;
+mod indexing;
 mod inserts;
 mod pages;
 mod selection;
@@ -11,7 +12,7 @@ use std::sync::OnceLock;
 
 pub use erasures::Erasure;
 pub use fields::{Fields, parse_time};
-use graphfeed_actors::Seq;
+use graphfeed_actors::{Seq, Timestamp};
 pub use pages::Page;
 pub use selection::{Order, Selection};
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,9 @@ pub struct NewRow {
     pub actor_profile: Option<String>,
     pub from_peer: bool,
     pub body: String,
+    /// The body's `target_id` and time. A parcel doesn't keep them, so they are then read again.
+    #[serde(skip)]
+    pub target_and_time: Option<(Option<String>, Timestamp)>,
 }
 
 pub struct StoredRow {

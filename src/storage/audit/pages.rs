@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use graphfeed_actors::Seq;
 
+use super::indexing::{Part, first_part};
 use super::selection::{BLOCK, BLOCKS_AT_ONCE};
 use super::{Order, Selection, StoredRow, erasures};
 use crate::storage::{Result, Row, Store, statement};
@@ -18,7 +19,8 @@ pub struct Page {
 
 impl Store {
     /// The first selected events of `unread`, which then shrinks to the part that follows them.
-    /// There may be fewer than `limit`, or none, before it is empty.
+    /// There may be fewer than `limit`, or none, before it is empty. Unless everything is selected,
+    /// the range must end no later than the log does.
     pub async fn audit_page(
         &self,
         selection: &Selection,
@@ -39,18 +41,22 @@ impl Store {
         unread: &mut Range<Seq>,
         limit: usize,
     ) -> Result<(Vec<StoredRow>, Vec<erasures::Erasure>)> {
-        let stretch = self.first_stretch(selection, unread.clone()).await?;
-        let select = stretch.as_ref().map(|stretch| {
-            let select = selection.statement(stretch.clone(), limit, self.database().dialect());
-            select.up_to_bytes(PAGE_BYTES)
-        });
+        let dialect = self.database().dialect();
+        let part = match dialect.defers_indexing && !selection.is_everything() {
+            true => first_part(unread.clone(), selection.order),
+            false => Part::Indexed(unread.clone()),
+        };
+        let stretch = self.first_stretch(selection, &part).await?;
+        let select = stretch
+            .as_ref()
+            .map(|stretch| selection.statement(stretch, limit, dialect).up_to_bytes(PAGE_BYTES));
         let reads = [erasures::select_past(unread.start)].into_iter().chain(select).collect();
         let mut found = self.query_all(reads).await?.into_iter();
         let erasures = found.next().into_iter().flatten().map(|mut row| erasures::read(&mut row));
         let erasures = erasures.collect::<Result<_>>()?;
         let rows = found.flatten().map(read_row).collect::<Result<Vec<_>>>()?;
 
-        let stretch = stretch.unwrap_or_else(|| unread.clone());
+        let stretch = stretch.as_ref().unwrap_or(&part).range();
         let last = rows.last().map(|last| last.seq).filter(|_| may_be_cut_short(&rows, limit));
         match selection.order {
             Order::OldestFirst => unread.start = last.unwrap_or(stretch.end),
@@ -59,15 +65,15 @@ impl Store {
         Ok((rows, erasures))
     }
 
-    /// The part of the range for one statement to read. No selected event comes before it, and
-    /// `None` means that the range has none.
-    async fn first_stretch(
-        &self,
-        selection: &Selection,
-        mut range: Range<Seq>,
-    ) -> Result<Option<Range<Seq>>> {
+    /// What one statement is to read of the part. No selected event comes before it, and `None`
+    /// means that the part has none.
+    async fn first_stretch(&self, selection: &Selection, part: &Part) -> Result<Option<Part>> {
+        let mut range = part.range().clone();
         if range.is_empty() || selection.lanes.as_ref().is_some_and(Vec::is_empty) {
             return Ok(None);
+        }
+        if let Part::Unindexed(_) = part {
+            return Ok(Some(Part::Unindexed(range)));
         }
         if let Some(times) = selection.times() {
             let Some(blocks) = self.first_blocks(times, &range, selection.order).await? else {
@@ -75,10 +81,11 @@ impl Store {
             };
             range = range.start.max(blocks.start)..range.end.min(blocks.end);
         }
-        match selection.longest_range().filter(|most| range.end.ahead_of(range.start) > *most) {
-            Some(most) => self.first_seqs(most, range, selection.order).await.map(Some),
-            None => Ok(Some(range)),
+        let longest = selection.longest_range();
+        if let Some(most) = longest.filter(|most| range.end.ahead_of(range.start) > *most) {
+            range = self.first_seqs(most, range, selection.order).await?;
         }
+        Ok(Some(Part::Indexed(range)))
     }
 
     /// The seqs of the first few neighbouring blocks that have any of these times. Times aren't
@@ -96,13 +103,14 @@ impl Store {
             }
             Order::NewestFirst => ("MAX(seq)", format!("seq < block * {BLOCK} AND seq > ?1")),
         };
+        let indexed = self.database().dialect().indexed();
         let select = format!(
             "WITH RECURSIVE blocks(block) AS ( \
                 SELECT (SELECT {first} FROM audit WHERE seq > ?1 AND seq <= ?2) / {BLOCK} UNION ALL \
                 SELECT (SELECT {first} FROM audit WHERE {further}) / {BLOCK} FROM blocks \
                 WHERE block IS NOT NULL) \
              SELECT block FROM blocks WHERE (SELECT time FROM audit \
-                WHERE seq / {BLOCK} = block AND time >= ?3 ORDER BY time LIMIT 1) < ?4 \
+                WHERE {indexed} AND seq / {BLOCK} = block AND time >= ?3 ORDER BY time LIMIT 1) < ?4 \
              LIMIT {BLOCKS_AT_ONCE}"
         );
         let select = statement!(select, range.start, range.end, times.start, times.end);

@@ -7,9 +7,10 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use graphfeed_actors::{Seq, Timestamp};
+use graphfeed_actors::Timestamp;
 
 use super::Fields;
+use super::indexing::Part;
 use crate::storage::database::{Cell, Dialect};
 use crate::storage::{Statement, statement};
 
@@ -64,6 +65,10 @@ impl Selection {
         Some(or(self.since_time, i64::MIN)..or(self.until_time, i64::MAX))
     }
 
+    pub(super) fn is_everything(&self) -> bool {
+        self.lanes.is_none() && self.fields.is_empty() && self.times().is_none()
+    }
+
     fn has_many_lanes(&self) -> bool {
         self.lanes.as_ref().is_some_and(|lanes| lanes.len() > FEW_LANES)
     }
@@ -77,13 +82,12 @@ impl Selection {
         }
     }
 
-    /// The range excludes its start and includes its end, as cursors do.
-    pub(super) fn statement(
-        &self,
-        range: Range<Seq>,
-        limit: usize,
-        dialect: &Dialect,
-    ) -> Statement {
+    /// The part's range excludes its start and includes its end, as cursors do.
+    pub(super) fn statement(&self, part: &Part, limit: usize, dialect: &Dialect) -> Statement {
+        let (range, indexed) = (part.range(), dialect.indexed());
+        let is_scan = matches!(part, Part::Unindexed(_));
+        let by_field = self.fields.given().next().filter(|_| !is_scan).map(|(column, _)| column);
+        let by_lane = !is_scan && !self.has_many_lanes();
         let mut parameters: Vec<Cell> = vec![range.start.into(), range.end.into(), limit.into()];
         let mut bind = |cell: Cell| {
             parameters.push(cell);
@@ -97,7 +101,7 @@ impl Selection {
         // With a field, the blocks stand for the range, which would lure PostgreSQL to another index.
         let in_range = "seq > ?1 AND seq <= ?2";
         let mut conditions =
-            vec![if self.fields.is_empty() { in_range.into() } else { without_index(in_range) }];
+            vec![if by_field.is_none() { in_range.into() } else { without_index(in_range) }];
         for (place, (column, value)) in self.fields.given().enumerate() {
             let equals = format!("{column} = {}", bind(value.as_bytes().to_vec().into()));
             conditions.push(if place == 0 { equals } else { without_index(&equals) });
@@ -111,16 +115,16 @@ impl Selection {
         let lanes = self.lanes.iter().flatten().map(|lane| bind(lane.as_str().into()));
         let lanes = Vec::from_iter(lanes);
         let in_lanes = format!("lane IN ({})", lanes.join(", "));
-        let in_lanes = if self.has_many_lanes() { without_index(&in_lanes) } else { in_lanes };
-        let sql = match self.fields.given().next() {
+        let in_lanes = if by_lane { in_lanes } else { without_index(&in_lanes) };
+        let sql = match by_field {
             _ if lanes.is_empty() => format!("{select} {order}"),
-            None if self.has_many_lanes() => format!("{select} AND {in_lanes} {order}"),
+            None if !by_lane => format!("{select} AND {in_lanes} {order}"),
             None => merged(
-                lanes.iter().map(|lane| format!("{select} AND lane = {lane}")),
+                lanes.iter().map(|lane| format!("{select} AND {indexed} AND lane = {lane}")),
                 order,
                 dialect,
             ),
-            Some((column, _)) => {
+            Some(column) => {
                 // The text is the same for every range, so that it is prepared only once.
                 let count = self.longest_range().unwrap_or(0) / BLOCK as usize + 2;
                 let blocks = (range.start.0 / BLOCK..).take(count).map(|block| {
@@ -131,7 +135,7 @@ impl Selection {
                 // Within a block, only the seqs are sorted, and not the events.
                 format!(
                     "SELECT seq, lane, body FROM audit WHERE seq IN (SELECT seq FROM audit {index} \
-                     WHERE seq / {BLOCK} IN ({blocks}) AND {conditions} AND {in_lanes} \
+                     WHERE {indexed} AND seq / {BLOCK} IN ({blocks}) AND {conditions} AND {in_lanes} \
                      ORDER BY seq / {BLOCK} {direction}, seq {direction} LIMIT ?3) {order}"
                 )
             }
@@ -141,7 +145,7 @@ impl Selection {
 }
 
 /// The same condition, in a form that the planner doesn't choose an index for.
-fn without_index(condition: &str) -> String {
+pub(super) fn without_index(condition: &str) -> String {
     format!("COALESCE({condition}, FALSE)")
 }
 

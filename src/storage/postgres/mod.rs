@@ -29,6 +29,7 @@ const DIALECT: Dialect = Dialect {
     merges_unions: false,
     by_index: |_| String::new(),
     has_costly_statements: true,
+    defers_indexing: false,
     commits_of_one_tenant: 2,
 };
 
@@ -105,11 +106,11 @@ impl Database for Postgres {
         commit.await.map_err(|error| StorageError::InDoubt(error.to_string()))?
     }
 
-    async fn commit_alone(&self, mut statement: Statement) -> Result<Committed> {
+    async fn commit_alone(&self, queue: usize, mut statement: Statement) -> Result<Committed> {
         unfinished::refuse_if_a_commit_is_overdue(&self.pools)?;
         statement.parameters.push(self.tables_id.as_str().into());
-        // Audit appends that wait for their lock may have all the connections for commits.
-        Session::take(&self.pools, &self.pools.locks).await?.commit_with(vec![statement]).await
+        let pool = self.pools.for_appends(queue);
+        Session::take(&self.pools, pool).await?.commit_with(vec![statement]).await
     }
 
     async fn begin(

@@ -12,6 +12,7 @@ use super::address::Address;
 use super::connection::Connection;
 use super::error::{no_answer, unavailable};
 use super::fence::Fence;
+use crate::storage::database::APPEND_QUEUES;
 use crate::storage::{Result, StorageError};
 
 const WAIT_FOR_A_CONNECTION: Duration = Duration::from_secs(10);
@@ -26,6 +27,8 @@ pub struct Pools {
     pub commits: Pool,
     pub reads: Pool,
     pub trials: Pool,
+    /// Each has one connection, whose socket belongs to the thread that opened it.
+    appends: [Pool; APPEND_QUEUES],
     /// How many commits are past their deadline, and may still be running.
     pub overdue_commits: AtomicUsize,
     connector: Connector,
@@ -43,15 +46,23 @@ impl Pools {
     pub fn new(address: Address, fence: Arc<Fence>) -> Self {
         let retired = Arc::new(Mutex::new(Instant::now()));
         let connector = Connector { address: Arc::new(address), fence, retired };
-        let [locks, commits, reads, trials] = [16, 4, 6, 1].map(|size| {
+        let pool = |size| {
             Pool::builder(connector.clone())
                 .max_size(size)
                 .runtime(Runtime::Tokio1)
                 .wait_timeout(Some(WAIT_FOR_A_CONNECTION))
                 .build()
                 .expect("the pool has a runtime")
-        });
-        Self { locks, commits, reads, trials, overdue_commits: AtomicUsize::new(0), connector }
+        };
+        let [locks, commits, reads, trials] = [16, 4, 6, 1].map(pool);
+        let (appends, overdue_commits) = ([1; APPEND_QUEUES].map(pool), AtomicUsize::new(0));
+        Self { locks, commits, reads, trials, appends, overdue_commits, connector }
+    }
+
+    /// The queue's own pool, unless a commit in doubt still has that connection.
+    pub fn for_appends(&self, queue: usize) -> &Pool {
+        let status = self.appends[queue].status();
+        if status.size > status.available { &self.locks } else { &self.appends[queue] }
     }
 
     /// Takes a connection from one of these pools.
@@ -80,11 +91,11 @@ impl Pools {
     }
 
     pub fn close(&self) {
-        self.all().into_iter().for_each(Pool::close);
+        self.all().for_each(Pool::close);
     }
 
-    fn all(&self) -> [&Pool; 4] {
-        [&self.locks, &self.commits, &self.reads, &self.trials]
+    fn all(&self) -> impl Iterator<Item = &Pool> {
+        [&self.locks, &self.commits, &self.reads, &self.trials].into_iter().chain(&self.appends)
     }
 }
 

@@ -25,6 +25,7 @@ pub const DIALECT: Dialect = Dialect {
     merges_unions: true,
     by_index: |index| format!("INDEXED BY {index}"),
     has_costly_statements: false,
+    defers_indexing: true,
     commits_of_one_tenant: 512,
 };
 /// Up to this size every page is checked at the start. In a larger database, a start checks what

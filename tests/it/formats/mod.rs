@@ -44,6 +44,11 @@ fn format_3_opens_whole_and_takes_writes() {
     check_sample(server, include_str!("v3.json"));
 }
 
+#[test]
+fn format_4_opens_whole_and_takes_writes() {
+    check_sample(serve_file(include_bytes!("v4.db")), include_str!("v4.json"));
+}
+
 /// `v1.sql` is a dump of the cluster that version 0.1.0 made from `v1.db`.
 #[test]
 #[ignore = "needs PostgreSQL"]

@@ -64,6 +64,18 @@ fn an_append_that_is_retried_after_a_restore_is_stored_once() {
     assert_eq!(server.post("/api/v1/audit", event).expect(201).json(), receipt);
 }
 
+#[test]
+fn filters_find_the_events_from_just_before_the_seqs_jumped() {
+    let mut server = Server::single("");
+    append(&server, 300);
+    run(server.command().args(["backup", "backup"]));
+    server.kill();
+    restore(&server);
+    server.resume();
+    append(&server, 300);
+    assert_eq!(crate::audit::query(&server, "event_type=e").len(), 600);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs faketime"]

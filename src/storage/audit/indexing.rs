@@ -1,0 +1,69 @@
+//! Lets audit events enter the indexes of lanes, fields and times a few hundred at a time.
+//!
+//! SQLite writes each page that a commit has changed, so every index would make a small append
+//! slower. An event is therefore inserted with `is_indexed = 0`, which those indexes leave out. The
+//! commit that completes a *lot* of consecutive seqs sets the flag for the whole lot. So only events
+//! of the last, unfinished lot can be missing from the indexes, and readers scan that lot.
+//!
+//! PostgreSQL's indexes ignore the flag.
+
+use std::ops::Range;
+
+use graphfeed_actors::Seq;
+
+use super::Order;
+use crate::storage::database::Dialect;
+use crate::storage::{Statement, statement};
+
+/// Part of the stored format.
+const LOT: u64 = 256;
+const HEAD: &str = "(SELECT MAX(seq) FROM audit)";
+/// `OR FAIL` spares SQLite a journal for undoing this one statement.
+const INDEX: &str = "UPDATE OR FAIL audit SET is_indexed = 1 WHERE is_indexed = 0";
+
+impl Dialect {
+    /// The condition that a statement needs in order to use those indexes.
+    pub(in crate::storage) fn indexed(&self) -> &'static str {
+        if self.defers_indexing { "is_indexed = 1" } else { "TRUE" }
+    }
+}
+
+/// The condition for the events that may be missing from the indexes.
+pub(super) fn in_last_lot() -> String {
+    format!("seq > {HEAD} / {LOT} * {LOT}")
+}
+
+/// To follow the insertion of at most `events`.
+pub(super) fn index_completed_lots(events: usize) -> Statement {
+    let lots = format!("seq > ({HEAD} - ?1) / {LOT} * {LOT} AND seq <= {HEAD} / {LOT} * {LOT}");
+    statement!(format!("{INDEX} AND {lots}"), events)
+}
+
+/// To come before a jump of the seqs, which leaves the last lot unfinished for good.
+pub(super) fn index_last_lot() -> Statement {
+    statement!(format!("{INDEX} AND {}", in_last_lot()))
+}
+
+/// A part of a range of seqs, by how it can be read.
+pub(super) enum Part {
+    Indexed(Range<Seq>),
+    /// It is shorter than a lot.
+    Unindexed(Range<Seq>),
+}
+
+impl Part {
+    pub fn range(&self) -> &Range<Seq> {
+        let (Self::Indexed(range) | Self::Unindexed(range)) = self;
+        range
+    }
+}
+
+/// The part to read first, of a range that ends no later than the log does.
+pub(super) fn first_part(range: Range<Seq>, order: Order) -> Part {
+    let border = Seq(range.end.0 / LOT * LOT).max(range.start);
+    match (range.start..border, border..range.end, order) {
+        (older, _, Order::OldestFirst) if !older.is_empty() => Part::Indexed(older),
+        (older, newer, _) if newer.is_empty() => Part::Indexed(older),
+        (_, newer, _) => Part::Unindexed(newer),
+    }
+}
