@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use actix_web::dev::Payload;
 use actix_web::http::header::{self, HeaderName, HeaderValue};
-use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
+use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use bytes::Bytes;
 use graphfeed_actors::graph::{GraphTopic, Text};
 use graphfeed_actors::{Closing, FrameWriter, Topic};
@@ -41,7 +42,7 @@ pub struct Target {
 pub async fn answer(
     app: Arc<Graphfeed>,
     request: HttpRequest,
-    payload: web::Payload,
+    payload: Payload,
     Target { need, handler, route, parameters }: Target,
 ) -> HttpResponse {
     let (caller, name) = match admit(&app, &request, need, &parameters).await {

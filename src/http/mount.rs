@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
 use actix_cors::Cors;
 use actix_server::Server;
-use actix_web::dev::HttpServiceFactory;
+use actix_web::dev::{HttpServiceFactory, Payload, ServiceRequest, ServiceResponse, fn_service};
+use actix_web::guard::fn_guard;
 use actix_web::http::Method;
 use actix_web::http::header::{self, HeaderValue};
 use actix_web::{HttpRequest, HttpResponse, web};
-use actix_web_lab::middleware::CatchPanic;
+use futures_util::FutureExt;
 use graphfeed_actors::graph::Text;
 
 use super::admission::{self, Target};
@@ -58,12 +60,16 @@ impl Graphfeed {
             .expose_headers([FEED_CURSOR, headers::FEED_KEEP_ALIVE, header::RETRY_AFTER])
             .supports_credentials()
             .max_age(PREFLIGHT_SECONDS);
-        let answer = web::to(move |request, payload| dispatch(app.clone(), request, payload));
-        web::scope(prefix)
-            .default_service(answer)
-            .wrap(cors)
-            .wrap(CatchPanic::default())
-            .wrap_fn(headers::complete)
+        let scope = || {
+            let app = app.clone();
+            web::scope(prefix).default_service(fn_service(move |it| serve(app.clone(), it)))
+        };
+        // CORS would add three headers to every answer, and only browsers need them.
+        let has_no_origin = fn_guard(|it| !it.head().headers().contains_key(header::ORIGIN));
+        (
+            scope().guard(has_no_origin).wrap_fn(headers::complete),
+            scope().wrap(cors).wrap_fn(headers::complete),
+        )
     }
 }
 
@@ -83,11 +89,14 @@ pub fn bind(
     )
 }
 
-async fn dispatch(
-    app: Arc<Graphfeed>,
-    request: HttpRequest,
-    payload: web::Payload,
-) -> HttpResponse {
+async fn serve(app: Arc<Graphfeed>, request: ServiceRequest) -> actix_web::Result<ServiceResponse> {
+    let (request, payload) = request.into_parts();
+    let answered = AssertUnwindSafe(dispatch(app, request.clone(), payload)).catch_unwind().await;
+    let response = answered.unwrap_or_else(|_| HttpResponse::InternalServerError().finish());
+    Ok(ServiceResponse::new(request, response))
+}
+
+async fn dispatch(app: Arc<Graphfeed>, request: HttpRequest, payload: Payload) -> HttpResponse {
     let (routes, parameters) = match ROUTER.at(request.match_info().unprocessed()) {
         Ok(found) => (
             &found.value[..],

@@ -62,7 +62,9 @@ fn every_other_answer_but_studios_files_is_no_store() {
         let context = format!("{} {}", reply.status, reply.text);
         assert_eq!(reply.header("Cache-Control"), Some("no-store"), "{context}");
     }
-    assert_eq!(server.get("/studio/main.js").header("Cache-Control"), Some("no-cache"));
+    let file = server.get("/studio/main.js");
+    assert_eq!(file.header("Cache-Control"), Some("no-cache"));
+    assert_eq!(file.header("Vary"), Some("Origin"));
 }
 
 /// A URL, and the `User-Agent` of each request to it. No request gets an answer.

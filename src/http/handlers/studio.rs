@@ -39,6 +39,8 @@ fn serve(call: &Call, name: &str) -> Reply {
     response
         .insert_header(ETag(tag))
         .insert_header((header::CACHE_CONTROL, "no-cache"))
+        // A page of another origin can't use a copy that was stored without the headers of CORS.
+        .insert_header((header::VARY, "Origin"))
         .insert_header((header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY))
         .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"));
     if is_cached {

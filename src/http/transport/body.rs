@@ -1,7 +1,12 @@
 //! Reads a request's body, within the limit on its size and its tenant's share of memory.
 
+use std::future::poll_fn;
+use std::task::Poll;
+
+use actix_web::HttpRequest;
+use actix_web::dev::Payload;
+use actix_web::error::PayloadError;
 use actix_web::http::header;
-use actix_web::{HttpRequest, web};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use sha2::{Digest, Sha256};
@@ -20,7 +25,7 @@ const BLOCK_BYTES: usize = 256 << 10;
 const EXPANSION: usize = 4;
 
 pub struct Body {
-    payload: web::Payload,
+    payload: Payload,
     bytes_read: usize,
     is_finished: bool,
     /// If this is there, each byte that is read goes into it.
@@ -28,7 +33,7 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn new(payload: web::Payload, digest: Option<Box<Sha256>>) -> Self {
+    pub fn new(payload: Payload, digest: Option<Box<Sha256>>) -> Self {
         Self { payload, bytes_read: 0, is_finished: false, digest }
     }
 
@@ -72,19 +77,10 @@ impl Body {
         }
         let (mut chunks, start) = (Vec::new(), self.bytes_read);
         while !self.is_finished && self.bytes_read - start < BLOCK_BYTES {
-            // A small body has mostly come with its head, and then needs no timer.
             let next = match self.payload.next().now_or_never() {
                 Some(next) => next,
                 None if !chunks.is_empty() => break,
-                None => tokio::time::timeout(limits::STALL, self.payload.next()).await.map_err(
-                    |_| {
-                        Problem::new(
-                            408,
-                            "Request timeout",
-                            "The body stopped arriving for 60 seconds.",
-                        )
-                    },
-                )?,
+                None => self.wait_for_chunk().await?,
             };
             let unreadable = |error| Problem::invalid(format!("The body can't be read: {error}."));
             let chunk = next.transpose().map_err(unreadable)?;
@@ -103,6 +99,25 @@ impl Body {
             [] => None,
             [_] if self.is_finished => chunks.pop(),
             _ => Some(chunks.concat().into()),
+        })
+    }
+
+    async fn wait_for_chunk(&mut self) -> Result<Option<Result<Bytes, PayloadError>>> {
+        // actix starts a handler just before it passes on the body that came with the head. So
+        // after one more poll, a small body is mostly there, and has needed no timer.
+        let mut is_first_poll = true;
+        let arrived = poll_fn(|context| match self.payload.poll_next_unpin(context) {
+            Poll::Pending if std::mem::take(&mut is_first_poll) => {
+                context.waker().wake_by_ref();
+                Poll::Pending
+            }
+            polled => Poll::Ready(polled),
+        });
+        if let Poll::Ready(next) = arrived.await {
+            return Ok(next);
+        }
+        Box::pin(tokio::time::timeout(limits::STALL, self.payload.next())).await.map_err(|_| {
+            Problem::new(408, "Request timeout", "The body stopped arriving for 60 seconds.")
         })
     }
 
