@@ -1,24 +1,27 @@
 //! Compares graphfeed with Durable Streams and Nchan: `cargo bench --bench compare`.
 //!
-//! Each workload gets a fresh server. It and the load either share all cores, or have one each.
-//! Linux only.
+//! Each workload gets fresh servers, which take turns. A server and the load either share all cores,
+//! or have one each. Linux only.
 
 mod measure;
 mod peer;
 mod process;
 mod server;
 mod table;
+mod turn;
 mod workload;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
+use futures_util::future::join_all;
+use tokio::sync::Mutex;
 use tokio::task::LocalSet;
 
 use crate::measure::measure;
 use crate::process::Cores;
-use crate::server::{Kind, Server};
+use crate::server::Kind;
 use crate::table::Table;
 use crate::workload::{WORKLOADS, Workload};
 
@@ -38,8 +41,8 @@ struct Args {
     servers: Vec<Kind>,
 
     /// How long to load each server in each workload
-    // Durable Streams ends a subscription after a minute.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=45))]
+    // Durable Streams ends a subscription after a minute, and the others' turns count towards that.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=12))]
     seconds: u64,
 
     /// Passed by `cargo bench`, but not by `cargo test --all-targets`
@@ -82,15 +85,11 @@ async fn compare(args: Args) -> Result<()> {
     for workload in workloads {
         let cores = if workload.is_pinned { &pinned } else { &all_cores };
         process::pin_self(&cores.load)?;
-        let mut outcomes = Vec::new();
-        for &kind in kinds.iter().filter(|kind| kind.takes_part_in(workload)) {
-            let outcome = async {
-                let server = Server::start(kind, workload, &cores.server).await?;
-                measure(&server, workload, length).await
-            };
-            outcomes.push((kind, outcome.await));
-        }
-        table.print(workload, &outcomes);
+        let turns = Mutex::new(());
+        let trials = kinds.iter().filter(|kind| kind.takes_part_in(workload)).map(async |&kind| {
+            (kind, measure(kind, workload, &cores.server, length, &turns).await)
+        });
+        table.print(workload, &join_all(trials).await);
     }
     table.finish()
 }

@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use graphfeed::bench::{GraphTarget, Load, Plan, Report, Tally, Target, Until};
+use tokio::sync::Mutex;
 
 use crate::peer::{DURABLE_STREAMS, NCHAN, Peer};
 use crate::process::{CpuUse, resident_kib};
 use crate::server::{Kind, Server};
+use crate::turn::Turn;
 use crate::workload::{Goal, Workload};
 
 /// Lets a server finish with its new connections, or free what it no longer needs.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
+const TURN_LENGTH: Duration = Duration::from_millis(500);
 
 pub struct Measurement {
     pub figures: Vec<Figure>,
@@ -28,20 +31,22 @@ pub struct Figure {
 
 /// Fails if any subscriber missed an event.
 pub async fn measure(
-    server: &Server,
+    kind: Kind,
     workload: &Workload,
+    cores: &str,
     length: Duration,
+    turns: &Mutex<()>,
 ) -> Result<Measurement> {
-    let endpoint = server.endpoint()?;
+    let turn = Turn::take(turns).await;
+    let server = Server::start(kind, workload, cores).await?;
+    let (endpoint, goal) = (server.endpoint()?, workload.goal);
     let trial = Trial { pid: server.pid(), plan: workload.plan, length, cpu: CpuUse::default() };
-    match server.kind {
+    match kind {
         Kind::Graphfeed | Kind::OneWorker => {
-            trial.run(GraphTarget::new(endpoint, "bench"), workload.goal).await
+            trial.run(GraphTarget::new(endpoint, "bench"), goal, turn).await
         }
-        Kind::DurableStreams => {
-            trial.run(Peer::new(endpoint, DURABLE_STREAMS), workload.goal).await
-        }
-        Kind::Nchan => trial.run(Peer::new(endpoint, NCHAN), workload.goal).await,
+        Kind::DurableStreams => trial.run(Peer::new(endpoint, DURABLE_STREAMS), goal, turn).await,
+        Kind::Nchan => trial.run(Peer::new(endpoint, NCHAN), goal, turn).await,
     }
 }
 
@@ -53,19 +58,24 @@ struct Trial {
 }
 
 impl Trial {
-    async fn run(mut self, target: impl Target, goal: Goal) -> Result<Measurement> {
+    async fn run(mut self, target: impl Target, goal: Goal, turn: Turn<'_>) -> Result<Measurement> {
         let (target, mut fell_behind) = (Rc::new(target), false);
         let figures = match goal {
             Goal::Deliveries => {
-                vec![(self.live(target).await?.deliveries_per_second, "deliveries/s")]
+                let (tally, seconds) = self.saturate(target, turn).await?;
+                vec![(tally.deliveries as f64 / seconds, "deliveries/s")]
             }
-            Goal::Commits => vec![(self.live(target).await?.commits_per_second, "commits/s")],
+            Goal::Commits => {
+                let (tally, seconds) = self.saturate(target, turn).await?;
+                vec![(tally.commits as f64 / seconds, "commits/s")]
+            }
             Goal::Cpu => {
-                let deliveries = self.live(target).await?.tally.deliveries;
-                vec![(self.cpu.server_seconds() * 1e9 / deliveries as f64, "ns each")]
+                let (tally, _) = self.saturate(target, turn).await?;
+                vec![(self.cpu.server_seconds() * 1e9 / tally.deliveries as f64, "ns each")]
             }
             Goal::Latency => {
-                let report = self.live(target).await?;
+                let mut load = self.subscribed(target).await?;
+                let report = self.deliver(&mut load, Until::Elapsed(self.length)).await?;
                 fell_behind = self.plan.pace.is_missed_by(report.tally.commits, self.length);
                 let latency = report.latency_ms.context("nothing was timed")?;
                 vec![(latency.p50, "ms p50"), (latency.p99, "ms p99")]
@@ -80,11 +90,29 @@ impl Trial {
         Ok(Measurement { figures, cpu: self.cpu, fell_behind })
     }
 
-    async fn live(&mut self, target: Rc<impl Target>) -> Result<Report> {
+    async fn subscribed<T: Target>(&self, target: Rc<T>) -> Result<Load<T>> {
         let mut load = Load::prepare(target, self.plan).await?;
         load.subscribe().await?;
         tokio::time::sleep(SETTLING_TIME).await;
-        self.deliver(&mut load, Until::Elapsed(self.length)).await
+        Ok(load)
+    }
+
+    /// What happened in all of this server's turns, and their seconds.
+    async fn saturate(
+        &mut self,
+        target: Rc<impl Target>,
+        mut turn: Turn<'_>,
+    ) -> Result<(Tally, f64)> {
+        let mut load = self.subscribed(target).await?;
+        let (mut tally, mut seconds) = (Tally::default(), 0.0);
+        for _ in 0..self.length.as_millis() / TURN_LENGTH.as_millis() {
+            turn = turn.pass().await;
+            let report = self.deliver(&mut load, Until::Elapsed(TURN_LENGTH)).await?;
+            (tally, seconds) = (report.tally, seconds + report.seconds);
+        }
+        // Closing the connections takes time, which must not be in another server's last turn.
+        let _turn = turn.pass().await;
+        Ok((tally, seconds))
     }
 
     /// One replay is over too soon to time well, so they go on in fresh streams.

@@ -114,7 +114,6 @@ fn nchan_module() -> Option<PathBuf> {
 
 /// A running server. Dropping it kills the process and removes its files.
 pub struct Server {
-    pub kind: Kind,
     address: SocketAddr,
     process: Child,
     directory: TempDir,
@@ -134,7 +133,7 @@ impl Server {
             command
                 .env("GRAPHFEED__Server__Workers", if kind == Kind::OneWorker { "1" } else { "2" });
         }
-        let mut server = Self { kind, address, process: command.spawn()?, directory };
+        let mut server = Self { address, process: command.spawn()?, directory };
 
         let started = Instant::now();
         while TcpStream::connect(address).is_err() {

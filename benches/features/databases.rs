@@ -5,20 +5,26 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::process::Cores;
+use crate::report;
 use crate::shop::scaled;
 use crate::support::services::{self, Postgres, new_database};
 use crate::support::*;
-use crate::{bench, report};
+
+/// The two sides of a comparison take this many turns of a second each, so that a slow minute of
+/// the machine slows both.
+const TURNS: usize = 5;
 
 pub fn run() {
-    let cores = Cores::all().and_then(|all| all.one_each()).unwrap();
-    compare(
-        "audit appends on one core, and Redis XADD",
-        single_appends(&cores),
-        redis_appends(&cores),
-    );
-    growing_log();
+    single_appends();
     cluster_commits();
+    growing_log();
+}
+
+/// Each function runs for about a second, and returns its rate.
+fn compare_in_turns(what: &str, ours: impl Fn() -> f64, theirs: impl Fn() -> f64) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..TURNS).map(|_| (ours(), theirs())).unzip();
+    let mean = |rates: Vec<f64>| rates.iter().sum::<f64>() / TURNS as f64;
+    compare(what, mean(ours), mean(theirs));
 }
 
 fn compare(what: &str, ours: f64, theirs: f64) {
@@ -37,26 +43,28 @@ fn figure(output: &str, start: &str) -> f64 {
     rest.split([' ', '"']).next().unwrap().parse().unwrap()
 }
 
-fn single_appends(cores: &Cores) -> f64 {
-    let server = Server::prepare_single("").under(&["taskset", "-c", &cores.server]).started();
-    let flags =
-        format!("bench --audit --subscribers 0 --seconds 3 --json --url {}", server.url(""));
+fn commit_rate(load_cores: &str, server: &Server, flags: &str) -> f64 {
+    let flags = format!("bench {flags} --seconds 1 --json --url {}", server.url(""));
     let result: Value =
-        serde_json::from_str(&services::run(&mut on(&cores.load, binary(), &flags))).unwrap();
+        serde_json::from_str(&services::run(&mut on(load_cores, binary(), &flags))).unwrap();
     result["commitsPerSecond"].as_f64().unwrap()
 }
 
-fn redis_appends(cores: &Cores) -> f64 {
+fn single_appends() {
+    let cores = Cores::all().and_then(|all| all.one_each()).unwrap();
+    let server = Server::prepare_single("").under(&["taskset", "-c", &cores.server]).started();
     let (directory, port) = (tempfile::tempdir().unwrap(), free_port());
     let flags = format!("--bind 127.0.0.1 --port {port} --appendonly yes --appendfsync always");
     let mut command = on(&cores.server, "redis-server", &flags);
     let mut redis = command.current_dir(&directory).stdout(Stdio::null()).spawn().unwrap();
     wait_until("Redis listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-    let flags =
-        format!("-p {port} -c 16 -n 100000 --csv XADD log * event_type bench sr_id bench-0");
-    let output = on(&cores.load, "redis-benchmark", &flags).output();
+    let flags = format!("-p {port} -c 16 -n 30000 --csv XADD log * event_type bench sr_id bench-0");
+    compare_in_turns(
+        "audit appends on one core, and Redis XADD",
+        || commit_rate(&cores.load, &server, "--audit --subscribers 0"),
+        || figure(&services::run(&mut on(&cores.load, "redis-benchmark", &flags)), "bench-0\",\""),
+    );
     redis.kill().and_then(|()| redis.wait()).unwrap();
-    figure(&String::from_utf8(output.unwrap().stdout).unwrap(), "bench-0\",\"")
 }
 
 /// Compares the last twenty-fifth of the appends with the first.
@@ -81,15 +89,17 @@ fn cluster_commits() {
     let postgres = Postgres::start();
     let database = new_database(&postgres.url());
     let node = Server::prepare_single("").env(POSTGRES_URL, &database).started();
-    let ours = bench(&node, "", "--subscribers 100 --namespaces 100")["commitsPerSecond"].take();
-
     services::sql(&database, "CREATE TABLE inserted (id bigserial PRIMARY KEY, value text)");
     std::fs::write(node.path("insert.sql"), "INSERT INTO inserted (value) VALUES ('a');").unwrap();
-    let mut pgbench = Command::new("pgbench");
-    pgbench
-        .args("-n -c 16 -T 3 -M prepared -f".split(' '))
-        .arg(node.path("insert.sql"))
-        .arg(&database);
-    let theirs = figure(&services::run(&mut pgbench), "tps = ");
-    compare("a node's commits to 100 namespaces, and pgbench", ours.as_f64().unwrap(), theirs);
+    let cores = Cores::all().unwrap().load;
+    let inserts = || {
+        let mut pgbench = on(&cores, "pgbench", "-n -c 16 -T 1 -M prepared -f");
+        figure(&services::run(pgbench.arg(node.path("insert.sql")).arg(&database)), "tps = ")
+    };
+    for (what, subscribers) in
+        [("a node's commits to 100 namespaces, and pgbench", 0), ("with a subscriber on each", 100)]
+    {
+        let flags = format!("--namespaces 100 --subscribers {subscribers}");
+        compare_in_turns(what, || commit_rate(&cores, &node, &flags), inserts);
+    }
 }

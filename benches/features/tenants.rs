@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
+use crate::graph::cli;
 use crate::support::*;
 use crate::timing::delivery_times;
 use crate::{Download, bench, data, report, report_bench, report_latency, timed};
@@ -21,6 +22,10 @@ pub fn many_namespaces() {
         timed("start", count, || server.resume());
         report("memory after the start", format_args!("{} MiB", server.resident_memory() >> 20));
         timed("GET /ns", count, || server.get("/ns").expect(200));
+        timed("graphfeed ns list", count, || cli(&server, &["ns", "list"]));
+        timed("graphfeed tail --all, an event of each", count, || {
+            cli(&server, &["tail", "--all", "--count", &(count - 1).to_string()])
+        });
     }
     for count in [100, 1000] {
         let flags = format!("--namespaces {count} --subscribers {count}");

@@ -28,7 +28,7 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(10);
 ///
 /// Call [`subscribe`](Self::subscribe) and [`publish`](Self::publish), then
 /// [`finish`](Self::finish). The first two may come in either order, and the clock starts with
-/// the later one.
+/// the later one. To go on, call the last two again. The tally then keeps counting.
 pub struct Load<T: Target, A = EventAccount> {
     shared: Rc<Shared<T, A>>,
     connections: JoinSet<Result<()>>,
@@ -72,7 +72,7 @@ impl<T: Target, A: Account> Load<T, A> {
             last_progress: Instant::now(),
         });
         let opening = Semaphore::new(OPENING_AT_ONCE);
-        let window = plan.window().map(|events| Semaphore::new(events as usize));
+        let window = RefCell::default();
         let shared = Rc::new(Shared { target, plan, channels, state, opening, window });
         Self {
             shared,
@@ -105,6 +105,8 @@ impl<T: Target, A: Account> Load<T, A> {
         if let Until::Elapsed(length) = until {
             self.min_length = length;
         }
+        let window = plan.window().map(|events| Rc::new(Semaphore::new(events as usize)));
+        self.shared.window.replace(window.clone());
         let schedule = Rc::new(Schedule::starting_now(plan.pace, until));
         self.shared.state.borrow_mut().publishing = plan.publishers();
         for _ in 0..plan.publishers() {
@@ -113,7 +115,7 @@ impl<T: Target, A: Account> Load<T, A> {
         self.watch_until(|state| state.publishing == 0 || schedule.is_over_at(Instant::now()))
             .await?;
         // Lost events never leave the window, and publishers mustn't wait for them forever.
-        self.shared.window.iter().for_each(Semaphore::close);
+        window.iter().for_each(|window| window.close());
         ensure!(
             self.watch_until(|state| state.publishing == 0).await?,
             "the server left a commit unanswered for {SILENCE_LIMIT:?}; check its log"

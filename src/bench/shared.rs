@@ -18,7 +18,7 @@ pub struct Shared<T: Target, A> {
     pub opening: Semaphore,
     /// Holds publishers back to the pace of the slowest subscriber. Sending an event takes a
     /// permit, which comes back once every subscriber has that event.
-    pub window: Option<Semaphore>,
+    pub window: RefCell<Option<Rc<Semaphore>>>,
 }
 
 pub struct State<A> {
@@ -35,13 +35,13 @@ pub struct State<A> {
 impl<T: Target, A> Shared<T, A> {
     /// Waits until a commit may be sent. Returns false if the run ends first.
     pub async fn enter_window(&self) -> bool {
-        let Some(window) = &self.window else { return true };
+        let Some(window) = self.window.borrow().clone() else { return true };
         window.acquire_many(self.plan.batch).await.map(|permit| permit.forget()).is_ok()
     }
 
     /// Makes room for as many events as have reached all of their subscribers.
     pub fn free_window(&self, events: usize) {
-        if let Some(window) = &self.window {
+        if let Some(window) = &*self.window.borrow() {
             window.add_permits(events);
         }
     }
