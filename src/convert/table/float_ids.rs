@@ -30,9 +30,9 @@ impl FloatIds {
         Some(Self { column })
     }
 
-    /// Refuses a later row that shows that the guess was wrong.
+    /// Refuses a later row that shows that the guess was wrong. A missing end is another fault.
     pub fn check(&self, columns: &[Column], cells: &StringRecord) -> Result<()> {
-        if is_float_id(cells[self.column].trim()) {
+        if cells.get(self.column).map(str::trim).is_none_or(|it| it.is_empty() || is_float_id(it)) {
             return Ok(());
         }
         let error = anyhow!(

@@ -39,11 +39,10 @@ impl Elements for Table {
 
     fn read(&mut self, emit: &mut Emit) -> Result<()> {
         while let Some((cells, line)) = self.rows.next()? {
-            let element = row::element(&self.header, cells)?;
             if let Some(float_ids) = &self.float_ids {
                 float_ids.check(&self.header.columns, cells)?;
             }
-            emit(element, line)?;
+            emit(row::element(&self.header, cells)?, line)?;
         }
         Ok(())
     }

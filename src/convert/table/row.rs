@@ -8,7 +8,7 @@ use csv::StringRecord;
 use super::column::{Column, Role};
 use super::header::Header;
 use crate::convert::element::{Edge, Element, Id};
-use crate::convert::value::{Kind, Value, number, without_zero_fraction};
+use crate::convert::value::{Kind, Value, without_zero_fraction};
 use crate::graph::ID_KEY;
 
 #[derive(Default)]
@@ -52,8 +52,8 @@ impl<'a> Row<'a> {
             _ if cell.is_empty() => {}
             Role::Ignored => {}
             Role::Id => self.add_id(column, cell)?,
-            Role::Source => self.source = Some(id(column, cell)),
-            Role::Target => self.target = Some(id(column, cell)),
+            Role::Source => self.source = Some(id(column, cell)?),
+            Role::Target => self.target = Some(id(column, cell)?),
             Role::Labels if !self.is_edge => {
                 cell.split(';').for_each(|label| self.add_label(label))
             }
@@ -70,7 +70,7 @@ impl<'a> Row<'a> {
     }
 
     fn add_id(&mut self, column: &'a Column, cell: &'a str) -> Result<()> {
-        self.element.id = Some(id(column, cell));
+        self.element.id = Some(id(column, cell)?);
         self.element.id_key = Some(column.name.as_str()).filter(|name| !name.is_empty());
         // The server keeps an id as a text, so one of another type goes as a property too.
         if let Some(kind) = column.kind.filter(|kind| *kind != Kind::Text) {
@@ -92,13 +92,15 @@ fn is_any(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-fn id<'a>(column: &'a Column, cell: &'a str) -> Id<'a> {
+fn id<'a>(column: &'a Column, cell: &'a str) -> Result<Id<'a>> {
     // Ids that are declared as numbers are equal if their values are.
-    let plain = match column.kind {
-        Some(Kind::Integer | Kind::Real) => number(without_zero_fraction(cell)),
-        _ => None,
+    let text = match column.kind {
+        Some(kind @ (Kind::Integer | Kind::Real)) => {
+            kind.read(without_zero_fraction(cell))?.into_json()
+        }
+        _ => cell.into(),
     };
-    Id { space: column.space.as_deref(), text: plain.unwrap_or(cell.into()) }
+    Ok(Id { space: column.space.as_deref(), text })
 }
 
 fn value<'a>(column: &Column, cell: &'a str) -> Result<Value<'a>> {

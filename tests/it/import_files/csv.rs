@@ -99,6 +99,8 @@ fn ends_that_pandas_wrote_as_floats_are_whole_numbers_but_versions_stay_texts() 
     assert!(long[..64 << 10].ends_with("10,2"));
     assert_eq!(ids(&[("e.csv", &long)]), "10 2");
     refused(&server, &[("e.csv", long + "10,2.1\n")], "e.csv, line 10007", "`:string`");
+    let typed = "source:int,target:int\n1,2\n1,two\n".to_owned();
+    refused(&server, &[("e.csv", typed)], "e.csv, line 3", "not a whole number");
 }
 
 #[test]
