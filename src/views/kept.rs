@@ -8,7 +8,7 @@ use graphfeed_actors::Closing;
 use slab::Slab;
 
 use super::host::{Arrival, Host};
-use super::matching::{Effort, Halt, Interests, Selection, ViewSlot};
+use super::matching::{Effort, Interests, Interruption, Selection, ViewSlot};
 use super::opening::{Opened, bytes_of};
 use super::view::View;
 use crate::graph::{Difference, Element, Graph};
@@ -194,7 +194,7 @@ impl KeptViews {
         let Opened { mut selection, contents, mut holding, graph } = opened;
         let mut effort = Effort::new(Effort::UNLIMITED, &mut holding, None);
         let mut differences = now.graph.differences_from(&graph);
-        differences.try_for_each(|it| -> Result<(), Halt> {
+        differences.try_for_each(|it| -> Result<(), Interruption> {
             selection.note(&it, &now.graph, &mut effort)
         })?;
         view.fill(contents);
@@ -279,7 +279,7 @@ impl KeptViews {
 impl Kept {
     fn work(
         &mut self,
-        work: impl FnOnce(&mut Selection, &mut Effort) -> Result<(), Halt>,
+        work: impl FnOnce(&mut Selection, &mut Effort) -> Result<(), Interruption>,
     ) -> Result<()> {
         let spent = self.spent.get_or_insert(0);
         let steps = if self.view.is_watched() {

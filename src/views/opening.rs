@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::contents::{Change, Contents};
-use super::matching::{self, Effort, Halt, Selection};
+use super::matching::{self, Effort, Interruption, Selection};
 use super::query::Query;
 use crate::graph::Graph;
 use crate::graph::index::Indexes;
@@ -76,8 +76,8 @@ async fn run<T: Send + 'static>(
         let job = Job::new(namespace, query.clone()).await?;
         match job.run(BRIEF_STEPS, None) {
             Ok(matched) => return Ok(finish(job.found, matched)),
-            Err(Halt::OutOfSteps) => {}
-            Err(halt) => return Err(halt.into()),
+            Err(Interruption::OutOfSteps) => {}
+            Err(interruption) => return Err(interruption.into()),
         }
     }
     // The turn comes first, so that a query that waits keeps no old version of the graph alive.
@@ -99,7 +99,7 @@ impl Job {
         Ok(Self { query, found, indexes: namespace.published().indexes(), tenant })
     }
 
-    fn run(&self, steps: usize, client: Option<Weak<()>>) -> Result<Matched, Halt> {
+    fn run(&self, steps: usize, client: Option<Weak<()>>) -> Result<Matched, Interruption> {
         let mut holding = Holding::new(self.tenant.clone(), Purpose::View);
         let mut effort = Effort::new(steps, &mut holding, client);
         let mut selection =

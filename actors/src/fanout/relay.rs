@@ -25,7 +25,6 @@ use crate::messages::{
     Mail, NewEvents, RelayAddress, RelayGuard, RelaySettings, SubscriberAddress, ToRelay,
     ToSubscriber,
 };
-use crate::quiet::QuietStretches;
 use crate::status::add;
 use crate::{Seq, Settings, Topic};
 
@@ -53,8 +52,8 @@ struct Relay<T: Topic> {
     pacer: Pacer,
     timer: Interval,
     ticks: u64,
-    /// Absent while clients can resume where these notes are unknown, and so need markers.
-    quiet: Option<Arc<QuietStretches>>,
+    /// Whether clients can resume where the feed's quiet stretches are unknown, and so need markers.
+    cursors_outlive_feed: bool,
     /// When the head reaches this seq, some member may resume from half a buffer behind.
     next_cursor_check: Seq,
     /// The size of the events taken in since the last time that no member was due.
@@ -74,7 +73,7 @@ impl<T: Topic> Relay<T> {
             by_subscriber: HashMap::default(),
             timer: timer(settings.keep_alive),
             ticks: 0,
-            quiet: None,
+            cursors_outlive_feed: true,
             next_cursor_check: Seq(0),
             bytes_taken_in: 0,
         }
@@ -153,7 +152,7 @@ impl<T: Topic> Relay<T> {
             events_this_turn += segment.entries.len();
             self.bytes_taken_in += segment.bytes;
         }
-        self.quiet = (!events.cursors_outlive_feed).then(|| self.feed.quiet.clone());
+        self.cursors_outlive_feed = events.cursors_outlive_feed;
         self.advance_head(events.head);
     }
 
@@ -243,7 +242,7 @@ impl<T: Topic> Relay<T> {
             (member.through, member.last_busy) = (self.head, self.ticks);
             (member.last_id, member.resumes_after) = (last, last);
             if T::MARKS_PROGRESS && self.head.ahead_of(last) >= half_buffer {
-                let quiet = self.quiet.as_deref();
+                let quiet = (!self.cursors_outlive_feed).then_some(&*self.feed.quiet);
                 member.refresh_cursor(self.head, quiet, &self.groups, self.settings.buffer_size);
             }
             self.next_cursor_check =
@@ -307,7 +306,7 @@ impl<T: Topic> Relay<T> {
     fn refresh_stale_cursors(&mut self) {
         let half_buffer = self.half_buffer();
         let nearly_half = half_buffer - half_buffer / 16;
-        let quiet = self.quiet.as_deref();
+        let quiet = (!self.cursors_outlive_feed).then_some(&*self.feed.quiet);
         let mut stalest = self.head;
         for member in self.members.values_mut() {
             // A member that is due stays as it is here. `serve` looks at it again.

@@ -142,7 +142,7 @@ impl Published {
     pub fn use_graph(&mut self) -> Result<Option<GraphAt>, Closing> {
         let (cursor, version) = (self.cursor()?, self.journal.tenant().newest_version());
         self.graph_used = Instant::now();
-        let last_void = self.summary()?.last_void.as_ref().map(|void| void.seq);
+        let last_void = self.summary()?.last_void_seq();
         Ok(self.graph.clone().map(|graph| GraphAt { graph, cursor, version, last_void }))
     }
 

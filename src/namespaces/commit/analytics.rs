@@ -34,7 +34,7 @@ pub async fn write_degrees(
         loop {
             let (key, waiting, idempotency) = (key.clone(), waiting.clone(), terms.idempotency);
             let written = writer.write(&namespace, terms.clone(), move |transaction, before| {
-                let numbering = before.last_void.as_ref().map_or(Seq(0), |void| void.seq);
+                let numbering = before.last_void_seq().unwrap_or_default();
                 // Requests with one key share one run, which its receipt keeps track of.
                 let receipt = idempotency
                     .and_then(|own| transaction.graph.receipt(&own.key, Timestamp::now()));

@@ -48,6 +48,10 @@ pub enum IdsFrom {
 }
 
 impl Summary {
+    pub fn last_void_seq(&self) -> Option<Seq> {
+        self.last_void.as_ref().map(|void| void.seq)
+    }
+
     /// Refuses if ids from that position may now name other elements.
     pub fn check_ids(&self, from: Option<IdsFrom>) -> Result<()> {
         let cause = match (from, &self.last_void) {

@@ -12,7 +12,7 @@ const STEPS_BETWEEN_CHECKS: usize = 1024;
 const MOST_STEPS_AT_ONCE: usize = 1 << 24;
 
 #[derive(Debug)]
-pub enum Halt {
+pub enum Interruption {
     OutOfSteps,
     Abandoned,
     Refused(Problem),
@@ -42,35 +42,41 @@ impl<'a> Effort<'a> {
     }
 
     /// `bytes` gives the memory of the matcher that is at work.
-    pub fn spend(&mut self, steps: usize, bytes: impl FnOnce() -> usize) -> Result<(), Halt> {
+    pub fn spend(
+        &mut self,
+        steps: usize,
+        bytes: impl FnOnce() -> usize,
+    ) -> Result<(), Interruption> {
         if steps > MOST_STEPS_AT_ONCE {
             let detail = "Testing one element would compare more than 1 GiB of values. Use fewer terms on large values.";
             return Err(Problem::new(422, VIEW_TOO_LARGE, detail).into());
         }
-        self.steps_left = self.steps_left.checked_sub(steps).ok_or(Halt::OutOfSteps)?;
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or(Interruption::OutOfSteps)?;
         self.unchecked_steps += steps;
         if self.unchecked_steps < STEPS_BETWEEN_CHECKS {
             return Ok(());
         }
         self.unchecked_steps = 0;
         if self.client.as_ref().is_some_and(|client| client.strong_count() == 0) {
-            return Err(Halt::Abandoned);
+            return Err(Interruption::Abandoned);
         }
         Ok(self.holding.resize(self.other_bytes + bytes())?)
     }
 }
 
-impl From<Problem> for Halt {
+impl From<Problem> for Interruption {
     fn from(problem: Problem) -> Self {
         Self::Refused(problem)
     }
 }
 
-impl From<Halt> for Problem {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Refused(problem) => problem,
-            Halt::OutOfSteps | Halt::Abandoned => Self::internal("The query was interrupted."),
+impl From<Interruption> for Problem {
+    fn from(interruption: Interruption) -> Self {
+        match interruption {
+            Interruption::Refused(problem) => problem,
+            Interruption::OutOfSteps | Interruption::Abandoned => {
+                Self::internal("The query was interrupted.")
+            }
         }
     }
 }

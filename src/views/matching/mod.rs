@@ -17,7 +17,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
-pub use effort::{Effort, Halt};
+pub use effort::{Effort, Interruption};
 pub use interests::{Interests, ViewSlot};
 pub use opening::open;
 pub use selection::Selection;

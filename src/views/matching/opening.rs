@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::effort::{Effort, Halt};
+use super::effort::{Effort, Interruption};
 use super::matcher::{Matcher, Work};
 use super::plan::{Plan, each_class};
 use super::selection::Selection;
@@ -20,7 +20,7 @@ pub fn open(
     graph: &Graph,
     indexes: &Indexes,
     effort: &mut Effort,
-) -> Result<Selection, Halt> {
+) -> Result<Selection, Interruption> {
     let mut selection = Selection { matchers: Vec::new() };
     let may_wait = !effort.is_limited();
     for pattern in &query.patterns {
@@ -40,23 +40,24 @@ struct Opening<'a, 'e> {
 }
 
 impl Opening<'_, '_> {
-    fn run_cheapest(&mut self) -> Result<Vec<Matcher>, Halt> {
+    fn run_cheapest(&mut self) -> Result<Vec<Matcher>, Interruption> {
         let starts = Start::choices(self.pattern);
         let trials = TRIAL_STEPS.iter().flat_map(|steps| starts.iter().map(move |it| (*steps, it)));
         for (steps, start) in trials.filter(|_| starts.len() > 1) {
-            let spared = self.work.effort.steps_left.checked_sub(steps).ok_or(Halt::OutOfSteps)?;
+            let spared =
+                self.work.effort.steps_left.checked_sub(steps).ok_or(Interruption::OutOfSteps)?;
             self.work.effort.steps_left = steps;
             let outcome = self.run(start);
             self.work.effort.steps_left += spared;
             match outcome {
-                Err(Halt::OutOfSteps | Halt::Refused(_)) if self.may_wait => {}
+                Err(Interruption::OutOfSteps | Interruption::Refused(_)) if self.may_wait => {}
                 outcome => return outcome,
             }
         }
         self.run(&starts[0])
     }
 
-    fn run(&mut self, start: &Start) -> Result<Vec<Matcher>, Halt> {
+    fn run(&mut self, start: &Start) -> Result<Vec<Matcher>, Interruption> {
         let plans = Plan::all_of(self.pattern, start);
         let matcher = |plan| {
             let mut matcher = Matcher::new(Arc::new(plan));
@@ -66,7 +67,7 @@ impl Opening<'_, '_> {
         plans.into_iter().map(matcher).collect()
     }
 
-    fn seed(&mut self, matcher: &mut Matcher, probe: &Probe) -> Result<(), Halt> {
+    fn seed(&mut self, matcher: &mut Matcher, probe: &Probe) -> Result<(), Interruption> {
         let (graph, work) = (self.work.graph, &mut self.work);
         let (keys, fingerprints, classes) = match probe {
             Probe::Ids(ids) => return ids.iter().try_for_each(|id| matcher.seed(*id, work)),
@@ -77,7 +78,7 @@ impl Opening<'_, '_> {
             (true, _) => None,
             (false, true) => Some(self.indexes.get(&shape, graph)),
             (false, false) => {
-                Some(self.indexes.get_briefly(&shape, graph).ok_or(Halt::OutOfSteps)?)
+                Some(self.indexes.get_briefly(&shape, graph).ok_or(Interruption::OutOfSteps)?)
             }
         };
         let Some(index) = index else {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use graphfeed_actors::graph::ElementId;
 
 use super::Effort;
-use super::effort::Halt;
+use super::effort::Interruption;
 use super::matcher::{Matcher, Work};
 use super::start::distinct;
 use crate::graph::{Difference, Element, Graph};
@@ -31,7 +31,7 @@ impl Selection {
         difference: &Difference,
         graph: &Graph,
         effort: &mut Effort,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Interruption> {
         self.each_matcher(graph, effort, |matcher, work| matcher.note(difference, work))
     }
 
@@ -41,7 +41,7 @@ impl Selection {
     }
 
     /// Afterwards it reflects `graph`.
-    pub fn settle(&mut self, graph: &Graph, effort: &mut Effort) -> Result<(), Halt> {
+    pub fn settle(&mut self, graph: &Graph, effort: &mut Effort) -> Result<(), Interruption> {
         self.each_matcher(graph, effort, |matcher, work| {
             matcher.settle(work).and_then(|()| matcher.renew_if_due(work))
         })
@@ -68,8 +68,8 @@ impl Selection {
         &mut self,
         graph: &Graph,
         effort: &mut Effort,
-        action: impl Fn(&mut Matcher, &mut Work) -> Result<(), Halt>,
-    ) -> Result<(), Halt> {
+        action: impl Fn(&mut Matcher, &mut Work) -> Result<(), Interruption>,
+    ) -> Result<(), Interruption> {
         for index in 0..self.matchers.len() {
             effort.other_bytes = self.bytes() - self.matchers[index].bytes();
             action(&mut self.matchers[index], &mut Work { graph, effort })?;

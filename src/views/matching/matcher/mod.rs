@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use graphfeed_actors::graph::ElementId;
 
-use super::effort::{Effort, Halt};
+use super::effort::{Effort, Interruption};
 use super::interest::{INTEREST_BYTES, of_node};
 use super::layers::FIRST_NEED;
 use super::network::{HopIndex, List, Network, NodeIndex};
@@ -80,18 +80,23 @@ impl Matcher {
     }
 
     /// Offers an element that may belong at the root.
-    pub fn seed(&mut self, id: ElementId, work: &mut Work) -> Result<(), Halt> {
+    pub fn seed(&mut self, id: ElementId, work: &mut Work) -> Result<(), Interruption> {
         self.retest(ROOT, id, work.graph.get(id).map(Arc::as_ref), work).map(drop)
     }
 
     /// As [`Matcher::seed`], for an element that has been looked up.
-    pub fn offer(&mut self, id: ElementId, element: &Element, work: &mut Work) -> Result<(), Halt> {
+    pub fn offer(
+        &mut self,
+        id: ElementId,
+        element: &Element,
+        work: &mut Work,
+    ) -> Result<(), Interruption> {
         self.retest(ROOT, id, Some(element), work).map(drop)
     }
 
     /// Takes note of one difference between the last graph and the new one. Once it has all that
     /// concern it, [`Matcher::settle`] works out what follows from them.
-    pub fn note(&mut self, difference: &Difference, work: &mut Work) -> Result<(), Halt> {
+    pub fn note(&mut self, difference: &Difference, work: &mut Work) -> Result<(), Interruption> {
         let (plan, Difference { id, old, new }) = (self.plan.clone(), *difference);
         if self.projections_of(id).next().is_some() {
             self.news.elements.push(id);
@@ -135,7 +140,7 @@ impl Matcher {
     }
 
     /// Builds the network anew if it is wasteful, or if its clock is about to run out.
-    pub fn renew_if_due(&mut self, work: &mut Work) -> Result<(), Halt> {
+    pub fn renew_if_due(&mut self, work: &mut Work) -> Result<(), Interruption> {
         if !self.network.is_mostly_vacant() && self.clock < u32::MAX / 2 {
             return Ok(());
         }
@@ -159,7 +164,7 @@ impl Matcher {
         id: ElementId,
         element: Option<&Element>,
         work: &mut Work,
-    ) -> Result<Option<NodeIndex>, Halt> {
+    ) -> Result<Option<NodeIndex>, Interruption> {
         let known = self.network.find(position, id);
         if position != ROOT
             && (known.is_none() || !self.plan.position(position).test.reads_element())
@@ -187,7 +192,7 @@ impl Matcher {
         id: ElementId,
         element: Option<&Element>,
         work: &mut Work,
-    ) -> Result<bool, Halt> {
+    ) -> Result<bool, Interruption> {
         let selector = &self.plan.position(position).test.selector;
         work.effort
             .spend(element.map_or(1, |element| selector.steps_for(element)), || self.bytes())?;
@@ -201,7 +206,7 @@ impl Matcher {
         id: ElementId,
         direction: Direction,
         work: &mut Work,
-    ) -> Result<Option<ElementId>, Halt> {
+    ) -> Result<Option<ElementId>, Interruption> {
         let (Route::Over { edge: test, .. }, Some(edge)) =
             (&self.plan.step(step).route, work.graph.get(id))
         else {
@@ -219,7 +224,7 @@ impl Matcher {
         edge: Option<(ElementId, Direction)>,
         element: ElementId,
         work: &mut Work,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Interruption> {
         let (position, leads_to_returned) =
             (self.plan.step(step).to, self.plan.step(step).leads_to_returned);
         let to = match self.network.find(position, element) {
@@ -249,7 +254,7 @@ impl Matcher {
     }
 
     /// Gives the node its outgoing hops.
-    fn expand(&mut self, node: NodeIndex, work: &mut Work) -> Result<(), Halt> {
+    fn expand(&mut self, node: NodeIndex, work: &mut Work) -> Result<(), Interruption> {
         if std::mem::replace(&mut self.network.node_mut(node).is_expanded, true) {
             return Ok(());
         }

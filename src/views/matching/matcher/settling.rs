@@ -6,7 +6,7 @@ use std::mem::take;
 use graphfeed_actors::graph::ElementId;
 
 use super::{Matcher, Work, hops};
-use crate::views::matching::effort::Halt;
+use crate::views::matching::effort::Interruption;
 use crate::views::matching::interest::of_node;
 use crate::views::matching::layers::{FIRST_NEED, Layer, Phase, Review};
 use crate::views::matching::network::{HopIndex, List, NodeIndex};
@@ -17,7 +17,7 @@ const HUB_HOPS: usize = if cfg!(test) { 2 } else { 256 };
 const MOST_HELD_HUBS: usize = 4;
 
 impl Matcher {
-    pub fn settle(&mut self, work: &mut Work) -> Result<(), Halt> {
+    pub fn settle(&mut self, work: &mut Work) -> Result<(), Interruption> {
         if self.is_settled() {
             return Ok(());
         }
@@ -69,7 +69,7 @@ impl Matcher {
         doubted: &[NodeIndex],
         mut due_hops: Vec<HopIndex>,
         work: &mut Work,
-    ) -> Result<Vec<NodeIndex>, Halt> {
+    ) -> Result<Vec<NodeIndex>, Interruption> {
         // Going breadth first gives the nodes on a walk as much earlier support as they can have.
         let (mut due_nodes, mut moved) = (doubted.to_vec(), Vec::new());
         while !(due_hops.is_empty() && due_nodes.is_empty()) {
