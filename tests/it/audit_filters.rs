@@ -73,7 +73,7 @@ fn filters_agree_with_a_plain_pass_in_both_directions() {
 /// SQLite indexes events 256 at a time, so these appends end before, at and after such a point.
 #[test]
 fn the_newest_events_are_found_and_erased_wherever_the_log_ends() {
-    let (server, mut head) = (Server::with(LANES), 0);
+    let (server, mut head) = (Server::single(LANES), 0);
     let event = json!({ "lane": "sales", "event_type": "e", "sr_id": "s", "target_id": "t" });
     for count in [1, 254, 1, 1, 300, 210, 1, 700] {
         server.post("/api/v1/audit", json!(vec![&event; count])).expect(201);
@@ -85,9 +85,10 @@ fn the_newest_events_are_found_and_erased_wherever_the_log_ends() {
             assert!(backwards.into_iter().eq((1..=head).rev()), "{head}: {filter}");
         }
     }
-    let erase = || server.delete("/api/v1/audit?lane=sales").expect(200).json()["erased"].take();
-    // The second would find any row that the first had only hidden.
-    assert_eq!([erase(), erase()], [head, 0]);
+    server.delete("/api/v1/audit?lane=sales").expect(200);
+    let database = rusqlite::Connection::open(server.path("data/graphfeed.db")).unwrap();
+    let oldest = database.query_row("SELECT MIN(seq) FROM audit", [], |row| row.get::<_, i64>(0));
+    assert_eq!(oldest.unwrap() as u64, head + 1);
 }
 
 #[test]
