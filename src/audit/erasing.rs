@@ -120,9 +120,10 @@ impl AuditLog {
     async fn erase(&self, erasures: &[Erasure], events: Vec<Content>) -> storage::Result<()> {
         let mut appending = self.begin(Timestamp::now());
         let rows = events.into_iter().map(|content| appending.own_row(None, content)).collect();
-        let mut statements = self.store.audit_inserts(rows);
+        let store = self.store.freeing_space();
+        let mut statements = store.audit_inserts(rows);
         statements.extend(erasures.iter().map(Erasure::statement));
-        self.store.freeing_space().commit_repeatable(statements).await?;
+        store.commit_repeatable(statements).await?;
         self.deliver(Appended::Rows).await?;
         self.delete_all(erasures).await
     }

@@ -66,7 +66,8 @@ const MIGRATIONS: &[&str] = &[
     );
     CREATE INDEX erasures_by_seq ON erasures (through_seq);
 ",
-    // See `audit::indexing`. A database that was made in version 3 has these indexes in another form.
+    // The indexes leave out the newest events, as `audit::indexing` explains. Only a database that
+    // has run in version 3 has those that are dropped with `IF EXISTS`.
     "
     ALTER TABLE audit ADD COLUMN is_indexed BIGINT NOT NULL DEFAULT 1;
     DROP INDEX audit_by_lane;

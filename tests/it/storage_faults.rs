@@ -111,6 +111,27 @@ fn a_full_disk_at_the_start_serves_reads_and_lets_data_be_dropped() {
     }
 }
 
+/// The erasure's own event is the 256th, at which SQLite's indexes must have all earlier ones.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the right to mount a file system"]
+fn a_full_disk_lets_a_lane_be_erased_wherever_the_log_ends() {
+    let mut server = Server::prepare_single(crate::audit::LANES);
+    let disk = SmallDisk::mount(&server, "32m");
+    server.resume();
+    let long = || String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(1024));
+    let event =
+        |lane| json!({ "lane": lane, "event_type": long(), "sr_id": long(), "target_id": long() });
+    server.post("/api/v1/audit", json!([event("sales")])).expect(201);
+    for _ in 0..254 {
+        server.post("/api/v1/audit", json!([event("lane_aaaa11111")])).expect(201);
+    }
+    server.stop();
+    server.resume();
+    disk.fill();
+    assert_eq!(server.delete("/api/v1/audit?lane=sales").expect(200).json()["erased"], 1);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs strace, and the right to attach it"]

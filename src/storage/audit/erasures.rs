@@ -69,14 +69,16 @@ impl Store {
 
     /// The lanes that have rows, configured or not.
     pub async fn audit_lanes(&self) -> Result<Vec<String>> {
-        let least =
-            format!("SELECT MIN(lane) FROM audit WHERE {}", self.database().dialect().indexed());
-        let select = format!(
+        let dialect = self.database().dialect();
+        let least = format!("SELECT MIN(lane) FROM audit WHERE {}", dialect.indexed());
+        let mut select = format!(
             "WITH RECURSIVE lanes(uuid) AS ({least} AND lane >= ?1 UNION ALL \
                 SELECT ({least} AND lane > uuid) FROM lanes WHERE uuid IS NOT NULL) \
-             SELECT uuid FROM lanes WHERE uuid IS NOT NULL UNION SELECT lane FROM audit WHERE {}",
-            in_last_lot()
+             SELECT uuid FROM lanes WHERE uuid IS NOT NULL"
         );
+        if dialect.defers_indexing {
+            select += &format!(" UNION SELECT lane FROM audit WHERE {}", in_last_lot());
+        }
         self.query(statement!(select, NO_LANE), Row::take).await
     }
 
@@ -110,17 +112,21 @@ impl Store {
         time: Option<Timestamp>,
     ) -> Result<()> {
         const ERASED: &str = "lane = ?1 AND seq >= ?2 AND seq <= ?3 AND time <= ?4";
-        let deletes = [
-            format!("DELETE FROM audit WHERE {} AND {ERASED}", self.database().dialect().indexed()),
-            format!("DELETE FROM audit WHERE {} AND {}", in_last_lot(), without_index(ERASED)),
-        ];
+        let dialect = self.database().dialect();
+        let mut conditions = vec![format!("{} AND {ERASED}", dialect.indexed())];
+        if dialect.defers_indexing {
+            conditions.push(format!("{} AND {}", in_last_lot(), without_index(ERASED)));
+        }
         let (selection, mut unread) = (no_newer_than(time, lane), Seq(0)..through);
         let time = time.map_or(i64::MAX, |time| time.0);
         while !unread.is_empty() {
             let (rows, _) = self.stored_page(&selection, &mut unread, SLICE_EVENTS).await?;
             if let Some((first, last)) = rows.first().zip(rows.last()) {
-                let delete = |sql: String| statement!(sql, lane, first.seq, last.seq, time);
-                self.freeing_space().commit(deletes.clone().map(delete).into()).await?;
+                let deletes = conditions.iter().map(|condition| {
+                    let delete = format!("DELETE FROM audit WHERE {condition}");
+                    statement!(delete, lane, first.seq, last.seq, time)
+                });
+                self.freeing_space().commit(deletes.collect()).await?;
                 self.forget_deleted_soon();
             }
         }

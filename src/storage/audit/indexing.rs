@@ -12,11 +12,12 @@ use std::ops::Range;
 use graphfeed_actors::Seq;
 
 use super::Order;
-use crate::storage::database::Dialect;
+use crate::storage::database::{Dialect, Purpose};
 use crate::storage::{Statement, statement};
 
 /// Part of the stored format.
 const LOT: u64 = 256;
+const EVENTS_EARLY: usize = 8;
 const HEAD: &str = "(SELECT MAX(seq) FROM audit)";
 /// `OR FAIL` spares SQLite a journal for undoing this one statement.
 const INDEX: &str = "UPDATE OR FAIL audit SET is_indexed = 1 WHERE is_indexed = 0";
@@ -33,13 +34,18 @@ pub(super) fn in_last_lot() -> String {
     format!("seq > {HEAD} / {LOT} * {LOT}")
 }
 
-/// To follow the insertion of at most `events`.
-pub(super) fn index_completed_lots(events: usize) -> Statement {
-    let lots = format!("seq > ({HEAD} - ?1) / {LOT} * {LOT} AND seq <= {HEAD} / {LOT} * {LOT}");
-    statement!(format!("{INDEX} AND {lots}"), events)
+/// Indexes the lots that the last `events` inserts may have completed.
+///
+/// An erasure appends an event too, and on a full disk it has no room to index a whole lot. So an
+/// ordinary commit already does that when it brings the log near the lot's end.
+pub(super) fn index_completed_lots(events: usize, purpose: Purpose) -> Statement {
+    let early = if purpose == Purpose::FreesSpace { 0 } else { EVENTS_EARLY };
+    let lots =
+        format!("seq > ({HEAD} - ?1) / {LOT} * {LOT} AND seq <= ({HEAD} + ?2) / {LOT} * {LOT}");
+    statement!(format!("{INDEX} AND {lots}"), events, early)
 }
 
-/// To come before a jump of the seqs, which leaves the last lot unfinished for good.
+/// Indexes the last lot. Run it before a jump of the seqs, after which nothing would complete that.
 pub(super) fn index_last_lot() -> Statement {
     statement!(format!("{INDEX} AND {}", in_last_lot()))
 }

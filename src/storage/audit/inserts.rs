@@ -53,7 +53,7 @@ impl Store {
         statements.push(read_first);
         let mut committed = self.commit_repeatable(statements).await?;
         let first: Seq = committed.found[0].take()?;
-        // Only a cluster repeats a commit. Its lock counts as a changed row.
+        // Only a cluster repeats a commit. There, the update that locks the log changes a row too.
         if self.is_shared() && committed.changed <= sent.len() as u64 {
             return Ok((first, Vec::new()));
         }
@@ -82,7 +82,8 @@ impl Store {
             statements
                 .push(Statement { parameters: parameters.collect(), ..statement!(sql.as_str()) });
         }
-        statements.extend(dialect.defers_indexing.then(|| index_completed_lots(count)));
+        statements
+            .extend(dialect.defers_indexing.then(|| index_completed_lots(count, self.purpose)));
         statements
     }
 }
