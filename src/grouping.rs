@@ -39,7 +39,8 @@ pub struct Grouping<Job, Answer> {
 
 struct Queue<Job, Answer> {
     jobs: VecDeque<Queued<Job, Answer>>,
-    has_runner: bool,
+    /// When the runner started, or last took a group. It is absent if there is no runner.
+    running_since: Option<Instant>,
 }
 
 struct Queued<Job, Answer> {
@@ -53,7 +54,7 @@ struct Runner<Job, Answer>(Option<Arc<Grouping<Job, Answer>>>);
 
 impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
     pub fn new(most_weight: usize) -> Arc<Self> {
-        let queue = Mutex::new(Queue { jobs: VecDeque::new(), has_runner: false });
+        let queue = Mutex::new(Queue { jobs: VecDeque::new(), running_since: None });
         Arc::new(Self { queue, most_weight })
     }
 
@@ -82,10 +83,18 @@ impl<Job: 'static, Answer: 'static> Grouping<Job, Answer> {
         answered.await.ok()
     }
 
+    /// How long the group that is under way has taken so far.
+    pub fn time_under_way(&self) -> Duration {
+        self.queue.lock().running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
     fn push(self: &Arc<Self>, job: Queued<Job, Answer>) -> Option<Runner<Job, Answer>> {
         let mut queue = self.queue.lock();
         queue.jobs.push_back(job);
-        (!std::mem::replace(&mut queue.has_runner, true)).then(|| Runner(Some(self.clone())))
+        queue.running_since.is_none().then(|| {
+            queue.running_since = Some(Instant::now());
+            Runner(Some(self.clone()))
+        })
     }
 }
 
@@ -102,9 +111,10 @@ impl<Job, Answer> Runner<Job, Answer> {
             group.extend([(next.job, next.answer)]);
         }
         if group.0.is_empty() {
-            queue.has_runner = false;
+            queue.running_since = None;
             return None;
         }
+        queue.running_since = Some(Instant::now());
         self.0 = Some(grouping.clone());
         Some(group)
     }
@@ -115,7 +125,7 @@ impl<Job, Answer> Drop for Runner<Job, Answer> {
     fn drop(&mut self) {
         let Some(grouping) = &self.0 else { return };
         let mut queue = grouping.queue.lock();
-        queue.has_runner = false;
+        queue.running_since = None;
         queue.jobs.clear();
     }
 }

@@ -6,11 +6,12 @@
 //! its writer starts again with a lease.
 //!
 //! Each worker gathers its appends in one of a few *queues*, and each queue has a connection of its
-//! own. So a group is sent, answered and handed back on one thread, and waits for no other thread.
+//! own. So unless workers outnumber the queues, a group is sent and answered on a single thread.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use super::database::{APPEND_QUEUES, Cell};
 use super::lease::settle;
@@ -21,6 +22,8 @@ use crate::grouping::Grouping;
 /// A larger record gains little from a group, and would slow the others in it.
 const LARGEST_RECORD_BYTES: usize = 16 << 10;
 const GROUP_BYTES: usize = 256 << 10;
+/// After this long, a group may be stuck on a silent connection, so no more appends queue behind it.
+const STALLED: Duration = Duration::from_millis(250);
 
 /// Locking the catalog's row too makes the check see a change that commits during the statement.
 /// The inner `SELECT` hides the arrays' length from the planner, which then plans only once.
@@ -65,13 +68,14 @@ fn queue_of_this_thread() -> usize {
 impl Store {
     /// Returns whether it was stored. A node may have only one under way for each log.
     pub async fn try_append(&self, append: Append) -> Result<bool> {
-        if append.record.body.len() > LARGEST_RECORD_BYTES {
+        let queue = queue_of_this_thread();
+        let grouping = &self.shared.appends.0[queue];
+        if append.record.body.len() > LARGEST_RECORD_BYTES || grouping.time_under_way() > STALLED {
             return Ok(false);
         }
         let (bytes, store) = (append.record.body.len() + append.summary.len(), self.clone());
-        let queue = queue_of_this_thread();
         let commit = async move |group| store.append_group(queue, group).await;
-        let outcome = self.shared.appends.0[queue].join(append.clone(), bytes, commit).await;
+        let outcome = grouping.join(append.clone(), bytes, commit).await;
         let is_stored = match outcome.unwrap_or_else(|| Err(interrupted())) {
             Err(doubt @ StorageError::InDoubt(_)) => {
                 let finish = async || self.finish_append(append.clone()).await;

@@ -72,6 +72,35 @@ fn a_locked_namespace_holds_up_no_other_and_commits_once() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_group_that_is_stuck_holds_up_no_later_write() {
+    let postgres = Postgres::start();
+    let database = new_database(&postgres.url());
+    let server = node("[Server]\nWorkers = 1", &database).started();
+    let [stuck, other] = ["stuck", "other"].map(|name| server.create_ns(name, json!({})));
+    [&stuck, &other].iter().for_each(|api| _ = api.vertex("first"));
+    services::sql(
+        &database,
+        "CREATE TABLE go (); \
+         CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN \
+            WHILE NOT EXISTS (SELECT FROM go) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN new; \
+         END $$; \
+         CREATE TRIGGER stall BEFORE INSERT ON records FOR EACH ROW \
+            WHEN (position('slow'::bytea IN new.body) > 0) EXECUTE FUNCTION stall()",
+    );
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| stuck.vertex("slow"));
+        let stalls = "FROM pg_stat_activity WHERE wait_event = 'PgSleep' \
+            AND query_start < now() - interval '0.5 seconds'";
+        wait_until("its statement is stuck", || count(&database, stalls) == 1);
+        assert_eq!(other.vertex("v"), 1);
+        assert!(!waiting.is_finished());
+        services::sql(&database, "INSERT INTO go DEFAULT VALUES");
+        assert_eq!(waiting.join().unwrap(), 1);
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_write_in_doubt_is_not_run_again_once_its_record_is_gone() {
     let postgres = Postgres::start();
     let (database, relay) = (new_database(&postgres.url()), Relay::to(postgres.port));
