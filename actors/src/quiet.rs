@@ -30,20 +30,29 @@ struct Table {
     kept: usize,
 }
 
+#[derive(Default)]
 struct End {
     seq: Seq,
     /// The last head at which the buffer reaches back to `seq`.
     expiry: Seq,
 }
 
+/// Stands for a filter in the notes of one feed.
+#[derive(Clone, Copy)]
+pub(crate) struct FilterHash(u64);
+
 impl QuietStretches {
+    pub fn hash(&self, filter: &impl Hash) -> FilterHash {
+        FilterHash(self.hasher.hash_one(filter))
+    }
+
     /// Notes that the filter matches nothing after `quiet.start`, up to the head at `quiet.end`.
-    pub fn note(&self, filter: &impl Hash, quiet: Range<Seq>, buffer_size: usize) {
-        let key = (self.hasher.hash_one(filter), quiet.start);
+    pub fn note(&self, FilterHash(hash): FilterHash, quiet: Range<Seq>, buffer_size: usize) {
         let mut table = self.table.lock();
+        let end = table.ends.entry((hash, quiet.start)).or_default();
         // The relay of another thread may be further on.
-        if table.ends.get(&key).is_none_or(|end| end.seq < quiet.end) {
-            table.ends.insert(key, End { seq: quiet.end, expiry: quiet.end.plus(buffer_size) });
+        if end.seq < quiet.end {
+            *end = End { seq: quiet.end, expiry: quiet.end.plus(buffer_size) };
         }
         if table.ends.len() > 2 * table.kept {
             table.forget_expired(quiet.end);
@@ -52,7 +61,7 @@ impl QuietStretches {
 
     /// How far the filter is known to match nothing after `cursor`.
     pub fn end_after(&self, filter: &impl Hash, cursor: Seq) -> Seq {
-        let hash = self.hasher.hash_one(filter);
+        let FilterHash(hash) = self.hash(filter);
         let table = self.table.lock();
         let nearest = table.ends.range((hash, Seq(0))..=(hash, cursor)).next_back();
         nearest.map_or(cursor, |(_, end)| end.seq.max(cursor))
@@ -79,9 +88,9 @@ mod tests {
     #[test]
     fn only_a_cursor_inside_a_stretch_of_its_own_filter_moves() {
         let quiet = QuietStretches::default();
-        quiet.note(&"rare", Seq(10)..Seq(50), 80);
-        quiet.note(&"rare", Seq(10)..Seq(90), 80);
-        quiet.note(&"rare", Seq(10)..Seq(70), 80);
+        quiet.note(quiet.hash(&"rare"), Seq(10)..Seq(50), 80);
+        quiet.note(quiet.hash(&"rare"), Seq(10)..Seq(90), 80);
+        quiet.note(quiet.hash(&"rare"), Seq(10)..Seq(70), 80);
         let ends = [9, 10, 89, 91].map(|cursor| quiet.end_after(&"rare", Seq(cursor)).0);
         assert_eq!(ends, [9, 90, 90, 91]);
         assert_eq!(quiet.end_after(&"other", Seq(10)), Seq(10));
@@ -91,7 +100,7 @@ mod tests {
     fn a_stretch_is_forgotten_once_its_end_has_left_the_buffer() {
         let quiet = QuietStretches::default();
         for filter in 0..1000 {
-            quiet.note(&filter, Seq(filter * 40)..Seq(filter * 40 + 40), 80);
+            quiet.note(quiet.hash(&filter), Seq(filter * 40)..Seq(filter * 40 + 40), 80);
             assert!(quiet.table.lock().ends.len() <= 6);
         }
         assert!(!quiet.are_all_expired(Seq(40_080)));

@@ -131,7 +131,7 @@ impl<T: Topic> Groups<T> {
     }
 
     pub fn is_due(&self, membership: Membership) -> bool {
-        membership.next_span < self.groups[&membership.group].end()
+        !self.due.is_empty() && membership.next_span < self.groups[&membership.group].end()
     }
 
     /// Takes all that is new for the member that [`Groups::next_due`] gave, which becomes idle.

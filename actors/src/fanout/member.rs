@@ -3,8 +3,8 @@
 use super::groups::{Groups, Membership};
 use super::pacer::LastServed;
 use crate::messages::{Mail, SubscriberAddress};
-use crate::quiet::QuietStretches;
-use crate::{Filter, Seq, Topic};
+use crate::quiet::{FilterHash, QuietStretches};
+use crate::{Seq, Topic};
 
 pub(super) struct Member<T: Topic> {
     pub subscriber: SubscriberAddress<T>,
@@ -18,6 +18,9 @@ pub(super) struct Member<T: Topic> {
     /// The tick in which it last got events or a keep-alive.
     pub last_busy: u64,
     pub last_served: LastServed,
+    /// It is absent if the client may have yet to read a `commit` frame at its cursor, since no
+    /// quiet stretch can stand in for a marker then.
+    pub filter_hash: Option<FilterHash>,
 }
 
 impl<T: Topic> Member<T> {
@@ -29,8 +32,7 @@ impl<T: Topic> Member<T> {
         }
     }
 
-    /// As [`Member::send_marker`], but a note in `quiet` stands in for the marker if it can. It
-    /// can't for a client that may have yet to read a `commit` frame at its cursor.
+    /// As [`Member::send_marker`], but a note in `quiet` stands in for the marker if it can.
     pub fn refresh_cursor(
         &mut self,
         head: Seq,
@@ -38,8 +40,7 @@ impl<T: Topic> Member<T> {
         groups: &Groups<T>,
         buffer_size: usize,
     ) {
-        let filter = &self.subscriber.info.filter;
-        let Some(quiet) = quiet.filter(|_| !filter.wants_commits()) else {
+        let Some((quiet, filter)) = quiet.zip(self.filter_hash) else {
             return self.send_marker(head, groups);
         };
         if !groups.is_due(self.membership) {

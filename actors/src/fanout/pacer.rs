@@ -24,6 +24,10 @@ const BUSY_EVENTS_EACH: f64 = 1500.0;
 const WAIT_FOR_EACH_MEMBER: Duration = Duration::from_micros(50);
 /// A relay has fewer members with each added worker, and their writes must not multiply with that.
 const SHORTEST_WAIT: Duration = Duration::from_millis(3);
+/// The faster a feed is written, the more its thread is needed for the writers. So its wait is at
+/// least this long for each event that a member gets in a second, up to `WAIT_AT_FULL_SPEED`.
+const WAIT_FOR_EACH_EVENT: Duration = Duration::from_nanos(600);
+const WAIT_AT_FULL_SPEED: Duration = Duration::from_millis(8);
 /// A longer run is no cheaper for each event.
 const ENOUGH_EVENTS: usize = 256;
 /// A writer that waits for its own event is only slowed by a wait. So after this many in a row in
@@ -36,6 +40,7 @@ pub(super) struct Pacer {
     period: Period,
     /// As the last whole period had it.
     is_busy: bool,
+    events_each_second: u32,
     round: Round,
     empty_waits: u32,
     rests_until: Instant,
@@ -69,6 +74,7 @@ impl Pacer {
             longest_wait,
             period: Period { number: 1, start: now, deliveries: 0, members: 0 },
             is_busy: false,
+            events_each_second: 0,
             round: Round::default(),
             empty_waits: 0,
             rests_until: now,
@@ -117,8 +123,7 @@ impl Pacer {
             self.round.waiting_since = waits.then_some((now, head));
             return waits;
         };
-        let wait = WAIT_FOR_EACH_MEMBER.saturating_mul(self.round.members as u32);
-        if !has_enough && now - since < wait.max(SHORTEST_WAIT).min(self.longest_wait) {
+        if !has_enough && now - since < self.wait(head > head_then) {
             return true;
         }
         self.empty_waits = if head == head_then { self.empty_waits + 1 } else { 0 };
@@ -128,11 +133,19 @@ impl Pacer {
         false
     }
 
+    fn wait(&self, is_being_written: bool) -> Duration {
+        let for_members = WAIT_FOR_EACH_MEMBER.saturating_mul(self.round.members as u32);
+        let for_writers = (WAIT_FOR_EACH_EVENT * self.events_each_second).min(WAIT_AT_FULL_SPEED);
+        let for_writers = if is_being_written { for_writers } else { Duration::ZERO };
+        for_members.max(for_writers).max(SHORTEST_WAIT).min(self.longest_wait)
+    }
+
     fn measure(&mut self, now: Instant) {
         let Period { number, start, deliveries, members } = self.period;
         if now - start >= PERIOD {
             let rate = deliveries as f64 / (now - start).as_secs_f64();
             self.is_busy = rate >= BUSY_DELIVERIES.max(BUSY_EVENTS_EACH * members as f64);
+            self.events_each_second = (rate / members.max(1) as f64) as u32;
             self.period = Period { number: number + 1, start: now, deliveries: 0, members: 0 };
         }
     }
@@ -176,9 +189,15 @@ mod tests {
 
     #[test]
     fn a_busy_feed_has_few_rounds_and_a_bounded_wait() {
-        let (rounds, longest_wait) = run(100, |_, _| 1);
-        assert!(rounds < 300 && longest_wait == 50, "{rounds}, {longest_wait}");
+        let (rounds, longest_wait) = run(200, |_, _| 1);
+        assert!(rounds < 200 && longest_wait == 100, "{rounds}, {longest_wait}");
         assert_eq!(run(10_000, |step, _| usize::from(step % 2 == 0)).1, 250);
+    }
+
+    #[test]
+    fn a_faster_feed_waits_longer() {
+        assert_eq!(run(32, |step, _| usize::from(step % 4 == 0)).1, 30);
+        assert_eq!(run(32, |_, _| 2).1, 80);
     }
 
     #[test]

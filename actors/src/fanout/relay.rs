@@ -26,7 +26,7 @@ use crate::messages::{
     ToSubscriber,
 };
 use crate::status::add;
-use crate::{Seq, Settings, Topic};
+use crate::{Filter, Seq, Settings, Topic};
 
 /// How many subscribers are served before other tasks get a turn. Each turn that publishers get
 /// makes every later run longer, and a long run costs little more to write than a short one.
@@ -197,6 +197,7 @@ impl<T: Topic> Relay<T> {
             resumes_after: head,
             last_busy: self.ticks,
             last_served: LastServed::default(),
+            filter_hash: (!info.filter.wants_commits()).then(|| self.feed.quiet.hash(&info.filter)),
         };
         self.members.insert(membership.member, member);
         self.by_subscriber.insert(info.id, membership.member);
@@ -302,10 +303,11 @@ impl<T: Topic> Relay<T> {
     /// filter rarely matches would reconnect with a cursor that has left the buffer.
     ///
     /// Members that are nearly as far behind move too, so this runs at most 32 times while the
-    /// buffer turns over once.
+    /// buffer turns over once. Where moving takes no marker, more move, and it runs at most 8 times.
     fn refresh_stale_cursors(&mut self) {
         let half_buffer = self.half_buffer();
-        let nearly_half = half_buffer - half_buffer / 16;
+        let nearly_half =
+            half_buffer - half_buffer / if self.cursors_outlive_feed { 16 } else { 4 };
         let quiet = (!self.cursors_outlive_feed).then_some(&*self.feed.quiet);
         let mut stalest = self.head;
         for member in self.members.values_mut() {
