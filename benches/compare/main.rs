@@ -1,7 +1,7 @@
 //! Compares graphfeed with Durable Streams and Nchan: `cargo bench --bench compare`.
 //!
-//! Each workload gets fresh servers, which take turns. A server and the load either share all cores,
-//! or have one each. Linux only.
+//! Each workload gets fresh servers, which run one at a time. Where a rate is measured, they take
+//! turns of half a second. A server and the load share all cores, or have one each. Linux only.
 
 mod measure;
 mod peer;

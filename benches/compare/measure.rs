@@ -40,7 +40,7 @@ pub async fn measure(
     let turn = Turn::take(turns).await;
     let server = Server::start(kind, workload, cores).await?;
     let (endpoint, goal) = (server.endpoint()?, workload.goal);
-    let trial = Trial { pid: server.pid(), plan: workload.plan, length, cpu: CpuUse::default() };
+    let trial = Trial { server, plan: workload.plan, length, cpu: CpuUse::default() };
     match kind {
         Kind::Graphfeed | Kind::OneWorker => {
             trial.run(GraphTarget::new(endpoint, "bench"), goal, turn).await
@@ -51,7 +51,7 @@ pub async fn measure(
 }
 
 struct Trial {
-    pid: u32,
+    server: Server,
     plan: Plan,
     length: Duration,
     cpu: CpuUse,
@@ -106,12 +106,12 @@ impl Trial {
         let mut load = self.subscribed(target).await?;
         let (mut tally, mut seconds) = (Tally::default(), 0.0);
         for _ in 0..self.length.as_millis() / TURN_LENGTH.as_millis() {
-            turn = turn.pass().await;
+            turn = turn.pass(&self.server).await?;
             let report = self.deliver(&mut load, Until::Elapsed(TURN_LENGTH)).await?;
             (tally, seconds) = (report.tally, seconds + report.seconds);
         }
         // Closing the connections takes time, which must not be in another server's last turn.
-        let _turn = turn.pass().await;
+        let _turn = turn.pass(&self.server).await?;
         Ok((tally, seconds))
     }
 
@@ -125,7 +125,7 @@ impl Trial {
                 load.subscribe().await?;
                 lossless(load.finish().await?)
             };
-            let report = self.cpu.during(self.pid, replay).await?;
+            let report = self.cpu.during(self.server.pid(), replay).await?;
             deliveries += report.tally.deliveries;
             seconds += report.seconds;
         }
@@ -149,12 +149,12 @@ impl Trial {
             load.publish(until).await?;
             lossless(load.finish().await?)
         };
-        self.cpu.during(self.pid, delivery).await
+        self.cpu.during(self.server.pid(), delivery).await
     }
 
     async fn settled_kib(&self) -> Result<f64> {
         tokio::time::sleep(SETTLING_TIME).await;
-        resident_kib(self.pid)
+        resident_kib(self.server.pid())
     }
 }
 

@@ -151,6 +151,12 @@ impl Server {
         self.process.id()
     }
 
+    pub fn signal(&self, name: &str) -> Result<()> {
+        let status = Command::new("kill").args(["-s", name, &self.pid().to_string()]).status();
+        ensure!(status.context("can't run kill; install procps")?.success(), "it has ended");
+        Ok(())
+    }
+
     pub fn endpoint(&self) -> Result<Endpoint> {
         Endpoint::new(&format!("http://{}", self.address).parse()?, None)
     }
