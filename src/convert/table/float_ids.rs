@@ -30,7 +30,8 @@ impl FloatIds {
         Some(Self { column })
     }
 
-    /// Refuses a later row that shows that the guess was wrong. A missing end is another fault.
+    /// Refuses a later row that shows that the guess was wrong. It leaves an empty or missing
+    /// cell to `row::element`.
     pub fn check(&self, columns: &[Column], cells: &StringRecord) -> Result<()> {
         if cells.get(self.column).map(str::trim).is_none_or(|it| it.is_empty() || is_float_id(it)) {
             return Ok(());

@@ -39,7 +39,7 @@ fn serve(call: &Call, name: &str) -> Reply {
     response
         .insert_header(ETag(tag))
         .insert_header((header::CACHE_CONTROL, "no-cache"))
-        // A page of another origin can't use a copy that was stored without the headers of CORS.
+        // A request without an `Origin` skips CORS, and other origins can't use a copy of its answer.
         .insert_header((header::VARY, "Origin"))
         .insert_header((header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY))
         .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"));
