@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
-import { createHmac } from "node:crypto";
 import test from "node:test";
 import { promisify } from "node:util";
 import { codeBlocks, readPage, section } from "./support/manual.js";
 import { Server, WITH_ADMIN_KEY } from "./support/server.js";
+import { JWT_SECRET, signToken } from "./support/tokens.js";
 import { becomes } from "./support/wait.js";
 
 const PAGE = readPage("docs/views.md");
@@ -100,14 +100,9 @@ test("each comparison has the result in its table", async (t) => {
 
 test("the view token in docs/access.md shows Ada whom she knows", async (t) => {
   const [claims, command] = codeBlocks(section(readPage("docs/access.md"), "View tokens"));
-  const secret = "a secret that has at least 32 bytes";
-  const parts = [{ alg: "HS256" }, { ...JSON.parse(claims.code), exp: Math.round(Date.now() / 1000) + 3600 }];
-  const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
-  const TOKEN = `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
-
   const server = await startWithExampleGraph(t);
-  await server.reconfigure(`${WITH_ADMIN_KEY}JwtSecret = "${secret}"\n`);
-  const terminals = new Terminals(t, server, { TOKEN });
+  await server.reconfigure(`${WITH_ADMIN_KEY}JwtSecret = "${JWT_SECRET}"\n`);
+  const terminals = new Terminals(t, server, { TOKEN: signToken(JSON.parse(claims.code), 3600) });
   await terminals.follow([command]);
   const { put } = JSON.parse(terminals.streamed.match(/^data: (.*)/m)[1]);
   assert.deepEqual(put, [{ id: 1, label: "person", properties: { name: "Ben" } }]);
