@@ -19,8 +19,7 @@ use crate::storage::{Statement, statement};
 const LOT: u64 = 256;
 const EVENTS_EARLY: usize = 8;
 const HEAD: &str = "(SELECT MAX(seq) FROM audit)";
-/// `OR FAIL` spares SQLite a journal for undoing this one statement.
-const INDEX: &str = "UPDATE OR FAIL audit SET is_indexed = 1 WHERE is_indexed = 0";
+const INDEX: &str = "UPDATE audit SET is_indexed = 1 WHERE is_indexed = 0";
 
 impl Dialect {
     /// The condition that a statement needs in order to use those indexes.

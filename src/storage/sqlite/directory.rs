@@ -81,6 +81,9 @@ pub fn open(directory: &Path) -> Result<Opened> {
     connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
     // In KiB. An audit append touches an index page for each of its events.
     connection.pragma_update(None, "cache_size", -16_384)?;
+    // Otherwise a statement that changes many pages copies them to a temporary file first. This
+    // comes after the upgrade and the scrub, whose temporary data can be as large as the database.
+    connection.pragma_update(None, "temp_store", "MEMORY")?;
     reserve.refill();
     Ok(Opened { connection, path, lock, reserve })
 }
