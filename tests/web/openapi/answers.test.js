@@ -45,7 +45,7 @@ test("every operation and every kind of frame is as the document says", async (t
       async () => streams.ViewFrame.push(await follow("followView"), await follow("followViewByBody")),
     );
   }
-  await useNamespaces(call);
+  await useNamespaces(call, streams.HeadsFrame[0].frames);
   await useAuditLog(call);
   await useServer(call);
   assert.deepEqual([...document.called].sort(), [...document.operations.keys()].sort());
@@ -129,7 +129,7 @@ async function useGraph(call, followViews) {
   for (const id of ["startSession", "getSession", "endSession"]) await call(id);
 }
 
-async function useNamespaces(call) {
+async function useNamespaces(call, heads) {
   const ns = "host";
   const body = [
     { kind: "vertexCreated", id: 1, label: "a" },
@@ -147,6 +147,8 @@ async function useNamespaces(call) {
   await call("changeNamespace", { ns, body: { feed: { maxSubscribers: null }, quota: null } });
   await call("getNamespace", { ns });
   await call("listNamespaces");
+  // The stream of heads merges what happens at once, and tells a drop only of what it has shown.
+  await becomes(() => heads.some(({ data }) => data.namespace === ns), true);
   await call("dropNamespace", { ns });
 }
 
