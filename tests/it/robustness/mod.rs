@@ -41,22 +41,33 @@ use views::reader::ViewReader;
 
 use crate::support::services::{Postgres, Redis};
 
+/// The checks hold all that a run has recorded, so a longer test is a series of runs.
+const LONGEST_RUN_SECONDS: u64 = 60;
+
 #[test]
 fn no_client_loses_an_event_silently_whatever_happens() {
-    run_and_check(Servers::single);
+    run_series(Servers::single);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]
 fn nor_does_one_in_a_cluster_whose_nodes_are_paused() {
     let (postgres, redis) = (Postgres::start(), Redis::start());
-    run_and_check(|settings| Servers::cluster(settings, &postgres, &redis));
+    run_series(|settings| Servers::cluster(settings, &postgres, &redis));
 }
 
-fn run_and_check(prepare_servers: impl FnOnce(Settings) -> Servers) {
+fn run_series(prepare_servers: impl Fn(Settings) -> Servers) {
     let variable = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().unwrap());
-    let seed = variable("GRAPHFEED_SEED").unwrap_or_else(|| fastrand::u64(..));
-    let length = Duration::from_secs(variable("GRAPHFEED_SECONDS").unwrap_or(8));
+    let first_seed = variable("GRAPHFEED_SEED").unwrap_or_else(|| fastrand::u64(..));
+    let seconds = variable("GRAPHFEED_SECONDS").unwrap_or(8);
+    let runs = seconds.div_ceil(LONGEST_RUN_SECONDS).max(1);
+    for number in 0..runs {
+        let length = Duration::from_secs(seconds) / runs as u32;
+        run_and_check(first_seed.wrapping_add(number), length, &prepare_servers);
+    }
+}
+
+fn run_and_check(seed: u64, length: Duration, prepare_servers: impl FnOnce(Settings) -> Servers) {
     println!("GRAPHFEED_SEED={seed}");
     let mut rng = Rng::with_seed(seed);
 
