@@ -14,7 +14,6 @@ use crate::messages::{
     CatchUp, Join, LogReplay, MailboxSender, NewEvents, RelayAddress, RelaySettings, ResumePoint,
     SubscriberAddress, ToRelay, ToSubscriber,
 };
-use crate::status::add;
 use crate::{Closing, Cursor, Epoch, Seq, Settings, Status, SubscriberStatus, Topic};
 
 /// There is one for each feed, and so one for each namespace. Its messages are handled in
@@ -83,7 +82,6 @@ impl<T: Topic> FeedActor<T> {
         let Some((batches, in_flight)) = self.inbox.take() else { return };
         let segments: Vec<_> =
             batches.into_iter().flat_map(|batch| self.buffer.record(batch)).collect();
-        add(&self.info.counters.events, segments.iter().map(|s| s.entries.len()).sum());
         let (head, cursors_outlive_feed) = (self.head(), self.buffer.spans_epochs());
         let events =
             Arc::new(NewEvents { segments, head, cursors_outlive_feed, _in_flight: in_flight });
@@ -105,11 +103,14 @@ impl<T: Topic> FeedActor<T> {
         }
         let (info, mailbox) = (subscriber.info.clone(), subscriber.mailbox.clone());
         self.subscribers.insert(info.id, Admitted { info, mailbox });
+        self.inbox.set_has_subscribers(true);
+        self.drain_inbox();
         Ok(())
     }
 
     pub fn forget(&mut self, id: SubscriberId) {
         self.subscribers.remove(&id);
+        self.inbox.set_has_subscribers(!self.subscribers.is_empty());
     }
 
     /// Fails if the reader must skip events and the topic has no resync event to say so.

@@ -19,6 +19,7 @@ use crate::messages::{
     Answer, CatchUp, Close, Configure, DrainInbox, DropNamespace, FeedAddress, GetStatus, HandOver,
     PlanCatchUp, RelayGuard, ReleaseBuffer, ResumePoint, ReviewMemory, ShutDown,
 };
+use crate::status::add;
 use crate::{
     Batch, Closing, Cursor, Epoch, Filter, Gap, Options, Page, Request, Seq, Settings, Since,
     Status, Subscription, Timestamp, Topic,
@@ -136,6 +137,7 @@ impl<T: Topic> Feed<T> {
         if batch.len() == 0 || self.closed().is_some() {
             return;
         }
+        add(&self.0.info.counters.events, batch.len());
         let NeedsWake(needs_wake) =
             if drop_it { self.0.inbox.skip(&batch) } else { self.0.inbox.push(batch) };
         if needs_wake {

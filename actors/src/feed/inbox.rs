@@ -11,6 +11,9 @@ use crate::{Batch, Entry, Gap, Seq, Timestamp, Topic};
 /// A batch counts as no more events than this, so that one huge transaction leaves room for the
 /// next.
 const MOST_COUNTED_PER_BATCH: usize = 1024;
+/// While nobody subscribes, the actor isn't woken for less than this. It takes all that waits here
+/// before it handles any message, so no reader can tell.
+const UNWATCHED_BYTES: usize = 4 << 10;
 
 pub(super) struct Inbox<T: Topic> {
     /// Locked because publishers on any thread add to it.
@@ -25,6 +28,8 @@ struct Queue<T: Topic> {
     charge: MeteredBytes,
     /// The events that were dropped since the last batch.
     loss: Option<Loss<T>>,
+    has_subscribers: bool,
+    has_woken_actor: bool,
 }
 
 struct Loss<T: Topic> {
@@ -34,13 +39,20 @@ struct Loss<T: Topic> {
     last_void: Option<Entry<T::Event>>,
 }
 
-/// Whether the `FeedActor` must be told that the inbox is no longer empty.
+/// Whether the `FeedActor` must be told to empty the inbox.
 #[must_use]
 pub(super) struct NeedsWake(pub bool);
 
 impl<T: Topic> Inbox<T> {
     pub fn new(meter: &Arc<Meter>) -> Self {
-        let queue = Queue { batches: Vec::new(), counted: 0, charge: meter.charge(0), loss: None };
+        let queue = Queue {
+            batches: Vec::new(),
+            counted: 0,
+            charge: meter.charge(0),
+            loss: None,
+            has_subscribers: false,
+            has_woken_actor: false,
+        };
         Self { queue: Mutex::new(queue), in_flight: Arc::default() }
     }
 
@@ -57,12 +69,12 @@ impl<T: Topic> Inbox<T> {
         self.in_flight.add(counted);
         let mut queue = self.queue.lock();
         queue.announce_loss();
-        let was_empty = queue.batches.is_empty();
         queue.counted += counted;
         let bytes = queue.charge.bytes() + batch.bytes();
         queue.charge.set(bytes);
         queue.batches.push(batch);
-        NeedsWake(was_empty)
+        let is_due = queue.has_subscribers || bytes >= UNWATCHED_BYTES;
+        NeedsWake(is_due && !mem::replace(&mut queue.has_woken_actor, true))
     }
 
     /// Notes that the batch was dropped. Batches that are dropped in a row share one note, so they
@@ -77,10 +89,16 @@ impl<T: Topic> Inbox<T> {
         NeedsWake(is_first)
     }
 
+    /// After turning this on, take what has gathered.
+    pub fn set_has_subscribers(&self, has_subscribers: bool) {
+        self.queue.lock().has_subscribers = has_subscribers;
+    }
+
     /// Takes all batches. They count as in flight until the guard is dropped.
     pub fn take(&self) -> Option<(Vec<Batch<T>>, InFlightGuard)> {
         let mut queue = self.queue.lock();
         queue.announce_loss();
+        queue.has_woken_actor = false;
         if queue.batches.is_empty() {
             return None;
         }
@@ -102,5 +120,28 @@ impl<T: Topic> Queue<T> {
             batch.push_entry(Entry::alone(loss.through, Timestamp::now(), resync(Gap::Overflow)));
         }
         self.batches.push(batch);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Letters, batch};
+
+    /// How many single events go in up to the one that wakes the actor.
+    fn events_until_wake(inbox: &Inbox<Letters>) -> u64 {
+        (1..=UNWATCHED_BYTES as u64).find(|seq| inbox.push(batch(seq - 1, "a")).0).unwrap()
+    }
+
+    #[test]
+    fn an_event_wakes_the_actor_at_once_only_if_someone_subscribes() {
+        let inbox = Inbox::new(&Arc::default());
+        let gathered = events_until_wake(&inbox);
+        assert!(gathered > 1 && !inbox.is_full());
+        assert_eq!(inbox.take().unwrap().0.len() as u64, gathered);
+
+        inbox.set_has_subscribers(true);
+        assert_eq!(events_until_wake(&inbox), 1);
+        assert!(!inbox.push(batch(1, "a")).0, "the actor has been woken already");
     }
 }
