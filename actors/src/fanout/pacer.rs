@@ -62,6 +62,8 @@ struct Round {
     unserved: usize,
     /// Since when the next round has been held back, and the head at that time.
     waiting_since: Option<(Instant, Seq)>,
+    /// When the head was last seen to move during that wait, and where to.
+    last_move: Option<(Instant, Seq)>,
 }
 
 /// The period in which a member was last served.
@@ -99,7 +101,7 @@ impl Pacer {
             if self.should_wait(head, now) {
                 return 0;
             }
-            self.round = Round { head, members: due, unserved: due, waiting_since: None };
+            self.round = Round { head, members: due, unserved: due, ..Round::default() };
         }
         let turn = most.min(self.round.unserved);
         self.round.unserved -= turn;
@@ -121,9 +123,13 @@ impl Pacer {
             self.measure(now);
             let waits = self.is_busy && !has_enough && now >= self.rests_until;
             self.round.waiting_since = waits.then_some((now, head));
+            self.round.last_move = None;
             return waits;
         };
-        if !has_enough && now - since < self.wait(head > head_then) {
+        let (moved, at) = self.round.last_move.unwrap_or((since, head_then));
+        self.round.last_move = Some((if head > at { now } else { moved }, head));
+        let has_burst_ended = head == at && now - moved >= SHORTEST_WAIT.max(self.wait() / 4);
+        if !has_enough && !has_burst_ended && now - since < self.wait() {
             return true;
         }
         self.empty_waits = if head == head_then { self.empty_waits + 1 } else { 0 };
@@ -133,10 +139,9 @@ impl Pacer {
         false
     }
 
-    fn wait(&self, is_being_written: bool) -> Duration {
+    fn wait(&self) -> Duration {
         let for_members = WAIT_FOR_EACH_MEMBER.saturating_mul(self.round.members as u32);
         let for_writers = (WAIT_FOR_EACH_EVENT * self.events_each_second).min(WAIT_AT_FULL_SPEED);
-        let for_writers = if is_being_written { for_writers } else { Duration::ZERO };
         for_members.max(for_writers).max(SHORTEST_WAIT).min(self.longest_wait)
     }
 
@@ -198,6 +203,18 @@ mod tests {
     fn a_faster_feed_waits_longer() {
         assert_eq!(run(32, |step, _| usize::from(step % 4 == 0)).1, 30);
         assert_eq!(run(32, |_, _| 2).1, 80);
+    }
+
+    #[test]
+    fn the_end_of_a_burst_is_sent_before_the_whole_wait_is_over() {
+        let is_unsent_at_end = std::cell::Cell::new(true);
+        run(10_000, |step, is_unsent| {
+            if step == 5100 {
+                is_unsent_at_end.set(is_unsent);
+            }
+            usize::from(step < 5000 && step % 2 == 0)
+        });
+        assert!(!is_unsent_at_end.get());
     }
 
     #[test]
