@@ -1,8 +1,5 @@
 //! Reads a request's body, within the limit on its size and its tenant's share of memory.
 
-use std::future::poll_fn;
-use std::task::Poll;
-
 use actix_web::HttpRequest;
 use actix_web::dev::Payload;
 use actix_web::error::PayloadError;
@@ -11,6 +8,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use sha2::{Digest, Sha256};
 
+use super::connection::Connection;
 use super::headers::text_header;
 use crate::limits;
 use crate::offload::offload_if;
@@ -50,6 +48,9 @@ impl Body {
         let announced = check_head(request, limits::BODY_BYTES)?;
         if let Some(length) = announced.filter(|length| *length > SMALL_BYTES) {
             ticket.could_hold(length * EXPANSION)?;
+        }
+        if let Some(connection) = request.conn_data::<Connection>() {
+            connection.let_body_follow().await;
         }
         // In blocks, since growing one buffer would copy many megabytes on the worker.
         let mut blocks = Vec::<Vec<u8>>::new();
@@ -103,19 +104,6 @@ impl Body {
     }
 
     async fn wait_for_chunk(&mut self) -> Result<Option<Result<Bytes, PayloadError>>> {
-        // actix starts a handler just before it passes on the body that came with the head. So
-        // after one more poll, a small body is mostly there, and has needed no timer.
-        let mut is_first_poll = true;
-        let arrived = poll_fn(|context| match self.payload.poll_next_unpin(context) {
-            Poll::Pending if std::mem::take(&mut is_first_poll) => {
-                context.waker().wake_by_ref();
-                Poll::Pending
-            }
-            polled => Poll::Ready(polled),
-        });
-        if let Poll::Ready(next) = arrived.await {
-            return Ok(next);
-        }
         Box::pin(tokio::time::timeout(limits::STALL, self.payload.next())).await.map_err(|_| {
             Problem::new(408, "Request timeout", "The body stopped arriving for 60 seconds.")
         })

@@ -48,6 +48,8 @@ struct Shared {
     /// What has been read since anything was written.
     unanswered_bytes: Cell<usize>,
     has_large_buffer: Cell<bool>,
+    /// A request waits in [`Connection::let_body_follow`].
+    owes_poll: Cell<bool>,
 }
 
 /// The idle connections that are best to close sort first.
@@ -95,6 +97,7 @@ impl Connection {
             idleness: Idleness { has_been_served: false, since: Instant::now() }.into(),
             unanswered_bytes: 0.into(),
             has_large_buffer: false.into(),
+            owes_poll: false.into(),
         }))
     }
 
@@ -121,6 +124,17 @@ impl Connection {
 
     pub fn has_large_buffer(&self) -> bool {
         self.0.has_large_buffer.get()
+    }
+
+    /// actix starts a request just before it passes on the body that came with the head, and then
+    /// polls the request again. Waiting for that spares a small body a timer and a wake-up.
+    pub async fn let_body_follow(&self) {
+        let mut is_first_poll = true;
+        poll_fn(|_| {
+            self.0.owes_poll.set(std::mem::take(&mut is_first_poll));
+            if self.0.owes_poll.get() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
     }
 
     /// actix then reads the end of the connection, and closes it.
@@ -172,6 +186,9 @@ impl Connection {
     ) -> Poll<Option<Driver<Actix>>> {
         let had_large_buffer = self.has_large_buffer();
         let polled = actix.poll(context);
+        if self.0.owes_poll.take() {
+            context.waker().wake_by_ref();
+        }
         let is_refused =
             self.has_large_buffer() && !had_large_buffer && !membership.admit_large_buffer();
         let is_handed_over = match polled {
