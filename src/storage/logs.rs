@@ -12,7 +12,7 @@ use super::{LogId, Result, Row, Statement, StorageError, Store, statement};
 
 const PAGE_BYTES: usize = 1 << 20;
 /// About how much one commit deletes, so that others' commits aren't held up.
-pub(super) const DELETE_BYTES: usize = 512 << 10;
+pub(super) const DELETE_BYTES: usize = 256 << 10;
 
 /// The place just after a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

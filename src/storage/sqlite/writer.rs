@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, TransactionBehavior, ffi, params_from_iter};
+use rusqlite::{Connection, ffi, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::reserve::Reserve;
@@ -18,6 +18,8 @@ use crate::threads::outcome;
 
 /// A group is closed at this size, so that the first in it doesn't wait long.
 const GROUP_BYTES: usize = 1 << 20;
+/// A job of this size takes longer than an fsync, so it doesn't join a smaller group.
+const LARGE_JOB_BYTES: usize = 128 << 10;
 /// Free pages that are kept for reuse. The rest go back to the system.
 const SPARE_PAGES: i64 = 1024;
 const IDLE: Duration = Duration::from_secs(1);
@@ -32,6 +34,18 @@ pub struct WriterThread {
 struct Job {
     statements: Vec<Statement>,
     done: oneshot::Sender<Result<Committed>>,
+}
+
+impl Job {
+    fn frees_space(&self) -> bool {
+        self.statements.iter().any(|statement| statement.purpose == Purpose::FreesSpace)
+    }
+
+    /// Roughly what it writes. Deleting overwrites data, of which the statements show no size.
+    fn bytes(&self) -> usize {
+        let overwritten = if self.frees_space() { LARGE_JOB_BYTES } else { 0 };
+        overwritten + self.statements.iter().map(Statement::bytes).sum::<usize>()
+    }
 }
 
 impl WriterThread {
@@ -76,17 +90,12 @@ fn run(
     bytes_in_memory: &AtomicU64,
 ) {
     let is_in_memory = connection.lock().path().is_none_or(str::is_empty);
-    while let Some(first) = next_job(connection, queue) {
-        let size = |job: &Job| job.statements.iter().map(Statement::bytes).sum::<usize>();
-        let (mut bytes, mut group) = (size(&first), vec![first]);
-        while bytes < GROUP_BYTES
-            && let Ok(job) = queue.try_recv()
-        {
-            bytes += size(&job);
-            group.push(job);
-        }
-        let mut connection = connection.lock();
-        let mut write = |jobs: &[Job]| write_within_reserve(&mut connection, &mut reserve, jobs);
+    let mut left_over = None;
+    while let Some(first) = left_over.take().or_else(|| next_job(connection, queue)) {
+        let group;
+        (group, left_over) = gather(first, queue);
+        let connection = connection.lock();
+        let mut write = |jobs: &[Job]| write_within_reserve(&connection, &mut reserve, jobs);
         let outcomes: Vec<_> = match write(&group) {
             Ok(committed) => committed.into_iter().map(Ok).collect(),
             Err(error) if group.len() == 1 || matches!(error, StorageError::InDoubt(_)) => {
@@ -105,6 +114,21 @@ fn run(
     }
 }
 
+/// The group that `first` begins, and the job that must begin the next one, if any.
+fn gather(first: Job, queue: &mpsc::Receiver<Job>) -> (Vec<Job>, Option<Job>) {
+    let (mut bytes, mut group) = (first.bytes(), vec![first]);
+    while bytes < GROUP_BYTES
+        && let Ok(job) = queue.try_recv()
+    {
+        if bytes < LARGE_JOB_BYTES && job.bytes() >= LARGE_JOB_BYTES {
+            return (group, Some(job));
+        }
+        bytes += job.bytes();
+        group.push(job);
+    }
+    (group, None)
+}
+
 /// The file only shrinks at a WAL checkpoint, which SQLite puts off until much more is written. So
 /// this runs one when the writer is idle.
 fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Option<Job> {
@@ -117,13 +141,11 @@ fn next_job(connection: &Mutex<Connection>, queue: &mpsc::Receiver<Job>) -> Opti
 
 /// Only jobs that free space may use the reserve, and no other job runs until it is whole again.
 fn write_within_reserve(
-    connection: &mut Connection,
+    connection: &Connection,
     reserve: &mut Reserve,
     jobs: &[Job],
 ) -> Result<Vec<Committed>> {
-    let frees_space =
-        |job: &Job| job.statements.iter().any(|statement| statement.purpose == Purpose::FreesSpace);
-    if !jobs.iter().all(frees_space) {
+    if !jobs.iter().all(Job::frees_space) {
         return match write_beside_reserve(connection, reserve, jobs) {
             // The write-ahead log itself may have filled the disk, and emptying it takes room.
             Err(StorageError::Full) if reserve.refill() => {
@@ -154,7 +176,7 @@ fn write_within_reserve(
 }
 
 fn write_beside_reserve(
-    connection: &mut Connection,
+    connection: &Connection,
     reserve: &mut Reserve,
     jobs: &[Job],
 ) -> Result<Vec<Committed>> {
@@ -178,13 +200,25 @@ fn database_bytes(connection: &Connection) -> Result<u64> {
     Ok(connection.prepare_cached(size)?.query_row([], |row| row.get::<_, i64>(0))? as u64)
 }
 
-fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+/// It doesn't use rusqlite's transactions, which parse `BEGIN` and `COMMIT` each time.
+fn write(connection: &Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
+    let execute = |sql| connection.prepare_cached(sql)?.execute([]);
+    execute("BEGIN IMMEDIATE")?;
+    let written = run_jobs(connection, jobs, spare_pages);
+    let commit = written.is_ok().then(|| execute("COMMIT"));
+    if !connection.is_autocommit() {
+        let _ = execute("ROLLBACK");
+    }
+    commit.transpose().map_err(|error| undo_failed_commit(connection, error))?;
+    written
+}
+
+fn run_jobs(connection: &Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
     let mut has_freed_pages = false;
     let mut run = |job: &Job| {
         let mut committed = Committed::default();
         for statement in &job.statements {
-            let mut prepared = transaction.prepare_cached(&statement.sql)?;
+            let mut prepared = connection.prepare_cached(&statement.sql)?;
             if prepared.column_count() > 0 {
                 committed.found = rows::read(&mut prepared, statement)?;
                 continue;
@@ -197,15 +231,12 @@ fn write(connection: &mut Connection, jobs: &[Job], spare_pages: i64) -> Result<
     };
     let committed = jobs.iter().map(&mut run).collect::<Result<_>>()?;
     if has_freed_pages {
-        let free: i64 = transaction.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
+        let free: i64 = connection.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
         if free > spare_pages {
-            transaction.pragma(None, "incremental_vacuum", free - spare_pages, |_| Ok(()))?;
+            connection.pragma(None, "incremental_vacuum", free - spare_pages, |_| Ok(()))?;
         }
     }
-    match transaction.commit() {
-        Ok(()) => Ok(committed),
-        Err(error) => Err(undo_failed_commit(connection, error)),
-    }
+    Ok(committed)
 }
 
 /// A commit that fails at its fsync, or later, is whole in the write-ahead log, and a restart
@@ -218,5 +249,33 @@ fn undo_failed_commit(connection: &Connection, error: rusqlite::Error) -> Storag
         error.into()
     } else {
         StorageError::InDoubt(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::statement;
+
+    fn job(bytes: usize, purpose: Purpose) -> Job {
+        let statement = Statement { purpose, ..statement!("", vec![0u8; bytes]) };
+        Job { statements: vec![statement], done: oneshot::channel().0 }
+    }
+
+    /// How many jobs join the first, and whether one is left over.
+    fn gathered<const N: usize>(jobs: [Job; N]) -> (usize, bool) {
+        let (sender, queue) = mpsc::channel();
+        jobs.into_iter().for_each(|job| sender.send(job).unwrap());
+        let (group, left_over) = gather(queue.recv().unwrap(), &queue);
+        (group.len() - 1, left_over.is_some())
+    }
+
+    #[test]
+    fn small_jobs_do_not_wait_for_a_slow_one_that_came_later() {
+        let [small, large] =
+            [10, LARGE_JOB_BYTES].map(|bytes| move || job(bytes, Purpose::Ordinary));
+        assert_eq!(gathered([small(), small(), large(), small()]), (1, true));
+        assert_eq!(gathered([small(), job(10, Purpose::FreesSpace)]), (0, true));
+        assert_eq!(gathered([large(), small(), large()]), (2, false));
     }
 }
