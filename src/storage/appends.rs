@@ -25,15 +25,15 @@ const GROUP_BYTES: usize = 256 << 10;
 /// After this long, a group may be stuck on a silent connection, so no more appends queue behind it.
 const STALLED: Duration = Duration::from_millis(250);
 
-/// Locking the catalog's row too makes the check see a change that commits during the statement.
-/// The inner `SELECT` hides the arrays' length from the planner, which then plans only once.
+/// The inner `SELECT` hides the arrays' length from the planner, which then plans only once. It can
+/// use no index for `IS NOT DISTINCT`, so it finds each log by its id.
 const APPEND: &str = "WITH unchanged AS ( \
         SELECT new.* FROM unnest((SELECT ?1::int8[]), ?2::int8[], ?3::int8[], ?4::int8[], \
             ?5::int8[], ?6::bytea[], ?7::bytea[], ?8::int8[], ?9::int8[], ?10::int8[]) \
             AS new(log, seq, position, events, checksum, body, summary, old_seq, old_position, version), \
-        LATERAL (SELECT FROM logs, namespaces AS entry \
-            WHERE id = new.log AND entry.log = new.log AND logs.tableoid::text = ?11 \
-            AND (logs.seq, logs.position, entry.version) = (old_seq, old_position, new.version) \
+        LATERAL (SELECT FROM logs WHERE id = new.log AND tableoid::text = ?11 \
+            AND (logs.seq, logs.position, entry_version) \
+                IS NOT DISTINCT FROM (old_seq, old_position, version) \
             FOR UPDATE SKIP LOCKED) AS locked), \
     inserted AS (INSERT INTO records (log, seq, position, events, checksum, body) \
         SELECT log, seq, position, events, checksum, body FROM unchanged) \

@@ -8,7 +8,7 @@ use super::logs::{self, Head, Point};
 use super::{Result, Row, Statement, Store, images, statement};
 use crate::limits;
 
-const SELECT_ENTRIES: &str = "SELECT id, seq, position, history_floor, version, summary, \
+const SELECT_ENTRIES: &str = "SELECT id, seq, position, history_floor, entry_version, summary, \
     definition, epochs FROM namespaces JOIN logs ON id = log";
 
 pub struct Entry {
@@ -42,15 +42,21 @@ impl Edit {
     }
 
     pub fn create(&mut self, log: LogId, definition: String, epochs: Vec<u8>) {
-        let insert =
-            "INSERT INTO namespaces (log, version, definition, epochs) VALUES (?1, ?2, ?3, ?4)";
-        self.statements.push(logs::create(log));
-        self.statements.push(statement!(insert, log, self.version, definition, epochs));
+        let insert = "INSERT INTO namespaces (log, definition, epochs) VALUES (?1, ?2, ?3)";
+        self.statements.extend([logs::create(log), statement!(insert, log, definition, epochs)]);
+        self.note_version(log);
     }
 
+    /// In a cluster, the caller holds the log's lease.
     pub fn redefine(&mut self, log: LogId, definition: String) {
-        let update = "UPDATE namespaces SET version = ?2, definition = ?3 WHERE log = ?1";
-        self.statements.push(statement!(update, log, self.version, definition));
+        let update = "UPDATE namespaces SET definition = ?2 WHERE log = ?1";
+        self.statements.push(statement!(update, log, definition));
+        self.note_version(log);
+    }
+
+    fn note_version(&mut self, log: LogId) {
+        let update = "UPDATE logs SET entry_version = ?2 WHERE id = ?1";
+        self.statements.push(statement!(update, log, self.version));
     }
 
     /// Leaves the namespace's data to the janitor.
@@ -82,7 +88,7 @@ impl Store {
         let reads = vec![
             statement!("SELECT position FROM logs WHERE id = ?1", LogId::CATALOG),
             statement!("SELECT name FROM dropped WHERE version > ?1", after_version),
-            statement!(format!("{SELECT_ENTRIES} WHERE version > ?1"), after_version),
+            statement!(format!("{SELECT_ENTRIES} WHERE entry_version > ?1"), after_version),
         ];
         let mut results = self.query_all(reads).await?.into_iter();
         let mut rows = || results.next().into_iter().flatten();

@@ -35,7 +35,7 @@ pub struct Head {
     pub point: Point,
     /// The events after this one are still stored.
     pub floor: Seq,
-    /// The version of the namespace's catalog entry, read at the same moment.
+    /// The version of the namespace's catalog entry.
     pub entry_version: Option<usize>,
     /// The namespace's encoded summary, as of the log's last commit. Format 1 had none.
     pub summary: Option<Vec<u8>>,
@@ -68,8 +68,7 @@ pub(super) fn checksum(body: &[u8]) -> i64 {
 
 macro_rules! select_heads {
     () => {
-        "SELECT id, seq, position, history_floor, (SELECT version FROM namespaces WHERE log = id), \
-         summary FROM logs"
+        "SELECT id, seq, position, history_floor, entry_version, summary FROM logs"
     };
 }
 

@@ -67,8 +67,14 @@ const MIGRATIONS: &[&str] = &[
     CREATE INDEX erasures_by_seq ON erasures (through_seq);
 ",
     // The indexes leave out the newest events, as `audit::indexing` explains. Only a database that
-    // has run in version 3 has those that are dropped with `IF EXISTS`.
+    // has run in version 3 has those that are dropped with `IF EXISTS`. A catalog entry's version
+    // moves to its log's row, so that an append checks and locks only that one.
     "
+    ALTER TABLE logs ADD COLUMN entry_version BIGINT;
+    UPDATE logs SET entry_version = (SELECT version FROM namespaces WHERE log = id);
+    CREATE INDEX logs_by_entry_version ON logs (entry_version);
+    DROP INDEX namespaces_by_version;
+    ALTER TABLE namespaces DROP COLUMN version;
     ALTER TABLE audit ADD COLUMN is_indexed BIGINT NOT NULL DEFAULT 1;
     DROP INDEX audit_by_lane;
     DROP INDEX IF EXISTS audit_by_sr_id;

@@ -114,7 +114,9 @@ impl Manager for Connector {
     type Error = StorageError;
 
     async fn create(&self) -> Result<Connection> {
-        let connection = self.address.connect(Connection::accept).await.map_err(unavailable)?;
+        // Boxed, since it is large and the future of every statement would hold it.
+        let connecting = Box::pin(self.address.connect(Connection::accept));
+        let connection = connecting.await.map_err(unavailable)?;
         tokio::time::timeout(connection.answer_timeout, self.fence.admit(&connection.client))
             .await
             .map_err(|_| no_answer(connection.answer_timeout))??;
