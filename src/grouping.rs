@@ -10,24 +10,34 @@ use tokio::sync::oneshot;
 /// A group that took less than this didn't wait for a disk.
 const COSTLY_GROUP: Duration = Duration::from_micros(100);
 const LONGEST_REGROUPING: Duration = Duration::from_millis(1);
-const FRUITLESS_TURNS: usize = 4;
+/// For each client that is expected back, the wait for the next one is this part of a group's time.
+const PATIENCE_FOR_EACH: u32 = 32;
+const MOST_CLIENTS_COUNTED: usize = 8;
 
 /// To be awaited after a group has been answered, before the next is taken.
 ///
 /// Its clients are about to send their next jobs. If the next group began at once, they would just
 /// miss it, and the clients would stay split in two halves that each pay for a commit. So this lets
-/// the thread's other tasks run for as long as they add jobs. It never waits on an idle thread.
+/// other work run for as long as jobs keep coming. The pauses are too short for a timer.
 pub async fn regroup(answered: usize, took: Duration, queued: impl Fn() -> usize) {
     if answered < 2 || took < COSTLY_GROUP {
         return;
     }
-    let (deadline, mut fruitless) = (Instant::now() + took.min(LONGEST_REGROUPING), 0);
+    let (longest, start) = (took.min(LONGEST_REGROUPING), Instant::now());
+    let patience = longest * answered.min(MOST_CLIENTS_COUNTED) as u32 / PATIENCE_FOR_EACH;
     let mut waiting = queued();
-    let expected = waiting + answered;
-    while waiting < expected && fruitless < FRUITLESS_TURNS && Instant::now() < deadline {
+    // The first turn sends the answers, so the patience counts from its end.
+    let (expected, mut last_news) = (waiting + answered, None);
+    while waiting < expected {
         tokio::task::yield_now().await;
-        let before = std::mem::replace(&mut waiting, queued());
-        fruitless = if waiting > before { 0 } else { fruitless + 1 };
+        let (before, now) = (std::mem::replace(&mut waiting, queued()), Instant::now());
+        match last_news.filter(|_| waiting <= before) {
+            _ if now - start >= longest => return,
+            None => last_news = Some(now),
+            Some(last) if now - last >= patience => return,
+            // The client may be waiting for this core.
+            Some(_) => std::thread::yield_now(),
+        }
     }
 }
 
@@ -159,7 +169,7 @@ mod tests {
         };
         assert_eq!(count_looks(1, COSTLY_GROUP, |_| 0).await, 0);
         assert_eq!(count_looks(8, Duration::ZERO, |_| 0).await, 0);
-        assert!(count_looks(8, Duration::MAX, |_| 3).await <= 1 + FRUITLESS_TURNS);
+        assert!(count_looks(8, Duration::MAX, |_| 3).await >= 2);
         assert!(count_looks(8, Duration::MAX, |look| look).await <= 9);
     }
 
