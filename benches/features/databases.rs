@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::process::Cores;
-use crate::report;
 use crate::shop::scaled;
 use crate::support::services::{self, Postgres, new_database};
 use crate::support::*;
+use crate::{bench_with, report};
 
 /// The two sides of a comparison take this many turns of a second each, so that a slow minute of
 /// the machine slows both.
@@ -33,7 +33,7 @@ fn compare(what: &str, ours: f64, theirs: f64) {
 
 fn on(core: &str, program: impl AsRef<std::ffi::OsStr>, flags: &str) -> Command {
     let mut command = Command::new("taskset");
-    command.args(["-c", core]).arg(program).args(flags.split(' '));
+    command.args(["-c", core]).arg(program).args(flags.split_whitespace());
     command
 }
 
@@ -44,9 +44,8 @@ fn figure(output: &str, start: &str) -> f64 {
 }
 
 fn commit_rate(load_cores: &str, server: &Server, flags: &str) -> f64 {
-    let flags = format!("bench {flags} --seconds 1 --json --url {}", server.url(""));
-    let result: Value =
-        serde_json::from_str(&services::run(&mut on(load_cores, binary(), &flags))).unwrap();
+    let result =
+        bench_with(&mut on(load_cores, binary(), ""), server, &format!("--seconds 1 {flags}"));
     result["commitsPerSecond"].as_f64().unwrap()
 }
 

@@ -24,6 +24,7 @@ mod tenants;
 mod timing;
 mod transactions;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use download::Download;
@@ -88,11 +89,16 @@ fn report_latency(what: &str, milliseconds: Vec<f64>) {
 
 /// Runs `graphfeed bench` for three seconds.
 fn bench(server: &Server, key: &str, flags: &str) -> Value {
-    let mut command = server.command();
-    command
-        .args(["bench", "--json", "--seconds", "3", "--url", &server.url("")])
-        .args(flags.split(' '));
-    serde_json::from_str(&services::run(command.env("GRAPHFEED_API_KEY", key))).unwrap()
+    bench_with(
+        server.command().env("GRAPHFEED_API_KEY", key),
+        server,
+        &format!("--seconds 3 {flags}"),
+    )
+}
+
+fn bench_with(graphfeed: &mut Command, server: &Server, flags: &str) -> Value {
+    graphfeed.args(["bench", "--json", "--url", &server.url("")]).args(flags.split(' '));
+    serde_json::from_str(&services::run(graphfeed)).unwrap()
 }
 
 fn report_bench(what: &str, result: &Value) {

@@ -53,7 +53,11 @@ impl Appending {
     /// The row for an event of this server.
     pub fn own_row(&mut self, id: Option<EventId>, content: Content) -> NewRow {
         let timestamp = self.timestamp.get_or_insert_with(|| self.time.to_rfc3339());
-        content.into_row(id.unwrap_or_else(EventId::generate), &self.origin, timestamp)
+        content.into_row(
+            id.unwrap_or_else(EventId::generate),
+            &self.origin,
+            (timestamp, Some(self.time)),
+        )
     }
 
     /// Roughly the size of the events so far.

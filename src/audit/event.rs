@@ -159,7 +159,8 @@ impl PeerEvent {
             target_id: text(self.target_id),
             details: self.details.map(|details| details.0),
         };
-        let row = content.into_row(self.log_id, &self.origin_instance_id.0, &self.timestamp.0);
+        let stamp = (&*self.timestamp.0, parse_time(&self.timestamp.0));
+        let row = content.into_row(self.log_id, &self.origin_instance_id.0, stamp);
         Ok(NewRow { from_peer: true, ..row })
     }
 }
@@ -181,7 +182,13 @@ impl Content {
     }
 
     /// The body is the event's JSON without `v`, `seq` and `lane`, which are added on the way out.
-    pub(super) fn into_row(self, log_id: EventId, origin: &str, timestamp: &str) -> NewRow {
+    /// `time` is what `timestamp` says, unless a peer has written that in an unknown form.
+    pub(super) fn into_row(
+        self,
+        log_id: EventId,
+        origin: &str,
+        (timestamp, time): (&str, Option<Timestamp>),
+    ) -> NewRow {
         let mut out = FrameWriter::new(Epoch::NONE, 384);
         out.raw("{\"log_id\":").json(&log_id.0).raw(",\"origin_instance_id\":").json(origin);
         out.raw(",\"timestamp\":").json(timestamp).raw(",\"event_type\":").json(&self.event_type);
@@ -212,8 +219,7 @@ impl Content {
             event_type: self.event_type.into(),
             actor_profile: self.actor_profile.map(String::from),
             from_peer: false,
-            target_and_time: parse_time(timestamp)
-                .map(|time| (self.target_id.map(String::from), time)),
+            target_and_time: time.map(|time| (self.target_id.map(String::from), time)),
             body: String::from_utf8(out.into_bytes()).expect("JSON is UTF-8"),
         }
     }

@@ -15,7 +15,6 @@ use uuid::Uuid;
 
 use super::appending::empty_parcel;
 use super::erasing::is_notice;
-use super::event::EventId;
 use super::grouping::SmallAppend;
 use super::ids_in_use::IdsInUse;
 use super::topic::{PAGE_EVENTS, entry};
@@ -350,7 +349,7 @@ pub async fn go_on_from(
     let kept = store.get(ORIGIN_KEY).await?.filter(|_| !is_copy);
     let origin = kept.unwrap_or_else(|| Uuid::new_v4().to_string());
     let content = Content { event_type: Text::new_static("log_restored"), ..Content::default() };
-    let row = content.into_row(EventId::generate(), &origin, &Timestamp::now().to_rfc3339());
+    let row = Appending::new(origin.as_str().into(), Timestamp::now()).own_row(None, content);
     let mut statements = store.audit_inserts_from(watermark, vec![row]);
     statements.push(storage::put(ORIGIN_KEY, origin));
     Ok(statements)

@@ -8,6 +8,7 @@
 //! PostgreSQL's indexes ignore the flag.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use graphfeed_actors::Seq;
 
@@ -38,10 +39,12 @@ pub(super) fn in_last_lot() -> String {
 /// An erasure appends an event too, and on a full disk it has no room to index a whole lot. So an
 /// ordinary commit already does that when it brings the log near the lot's end.
 pub(super) fn index_completed_lots(events: usize, purpose: Purpose) -> Statement {
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        let lot_start = |seq: &str| format!("({HEAD} {seq}) / {LOT} * {LOT}");
+        format!("{INDEX} AND seq > {} AND seq <= {}", lot_start("- ?1"), lot_start("+ ?2"))
+    });
     let early = if purpose == Purpose::FreesSpace { 0 } else { EVENTS_EARLY };
-    let lots =
-        format!("seq > ({HEAD} - ?1) / {LOT} * {LOT} AND seq <= ({HEAD} + ?2) / {LOT} * {LOT}");
-    statement!(format!("{INDEX} AND {lots}"), events, early)
+    statement!(SQL.as_str(), events, early)
 }
 
 /// Indexes the last lot. Run it before a jump of the seqs, after which nothing would complete that.
@@ -51,14 +54,15 @@ pub(super) fn index_last_lot() -> Statement {
 
 /// A part of a range of seqs, by how it can be read.
 pub(super) enum Part {
-    Indexed(Range<Seq>),
-    /// It is shorter than a lot.
-    Unindexed(Range<Seq>),
+    /// Whatever index suits the read has all its events.
+    Complete(Range<Seq>),
+    /// It must be scanned, and is shorter than a lot.
+    InLastLot(Range<Seq>),
 }
 
 impl Part {
     pub fn range(&self) -> &Range<Seq> {
-        let (Self::Indexed(range) | Self::Unindexed(range)) = self;
+        let (Self::Complete(range) | Self::InLastLot(range)) = self;
         range
     }
 }
@@ -67,8 +71,8 @@ impl Part {
 pub(super) fn first_part(range: Range<Seq>, order: Order) -> Part {
     let border = Seq(range.end.0 / LOT * LOT).max(range.start);
     match (range.start..border, border..range.end, order) {
-        (older, _, Order::OldestFirst) if !older.is_empty() => Part::Indexed(older),
-        (older, newer, _) if newer.is_empty() => Part::Indexed(older),
-        (_, newer, _) => Part::Unindexed(newer),
+        (older, _, Order::OldestFirst) if !older.is_empty() => Part::Complete(older),
+        (older, newer, _) if newer.is_empty() => Part::Complete(older),
+        (_, newer, _) => Part::InLastLot(newer),
     }
 }

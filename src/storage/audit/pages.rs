@@ -44,7 +44,7 @@ impl Store {
         let dialect = self.database().dialect();
         let part = match dialect.defers_indexing && !selection.is_everything() {
             true => first_part(unread.clone(), selection.order),
-            false => Part::Indexed(unread.clone()),
+            false => Part::Complete(unread.clone()),
         };
         let stretch = self.first_stretch(selection, &part).await?;
         let select = stretch
@@ -72,8 +72,8 @@ impl Store {
         if range.is_empty() || selection.lanes.as_ref().is_some_and(Vec::is_empty) {
             return Ok(None);
         }
-        if let Part::Unindexed(_) = part {
-            return Ok(Some(Part::Unindexed(range)));
+        if let Part::InLastLot(_) = part {
+            return Ok(Some(Part::InLastLot(range)));
         }
         if let Some(times) = selection.times() {
             let Some(blocks) = self.first_blocks(times, &range, selection.order).await? else {
@@ -85,7 +85,7 @@ impl Store {
         if let Some(most) = longest.filter(|most| range.end.ahead_of(range.start) > *most) {
             range = self.first_seqs(most, range, selection.order).await?;
         }
-        Ok(Some(Part::Indexed(range)))
+        Ok(Some(Part::Complete(range)))
     }
 
     /// The seqs of the first few neighbouring blocks that have any of these times. Times aren't

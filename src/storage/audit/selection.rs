@@ -85,7 +85,7 @@ impl Selection {
     /// The part's range excludes its start and includes its end, as cursors do.
     pub(super) fn statement(&self, part: &Part, limit: usize, dialect: &Dialect) -> Statement {
         let (range, indexed) = (part.range(), dialect.indexed());
-        let is_scan = matches!(part, Part::Unindexed(_));
+        let is_scan = matches!(part, Part::InLastLot(_));
         let by_field = self.fields.given().next().filter(|_| !is_scan).map(|(column, _)| column);
         let by_lane = !is_scan && !self.has_many_lanes();
         let mut parameters: Vec<Cell> = vec![range.start.into(), range.end.into(), limit.into()];
