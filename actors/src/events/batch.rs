@@ -60,8 +60,9 @@ impl<T: Topic> Batch<T> {
         self.after
     }
 
+    /// The seqs may have gaps, so this can be less than their span.
     pub(crate) fn len(&self) -> usize {
-        self.head.ahead_of(self.after)
+        self.entries.events()
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -84,6 +85,13 @@ mod tests {
         let segments = segments(0, &"a".repeat(SEGMENT_EVENTS + 1));
         assert_eq!(Vec::from_iter(segments.iter().map(|s| s.entries.len())), [SEGMENT_EVENTS, 1]);
         assert_eq!(segments[0].entries[0].commit, segments[1].entries[0].seq);
+    }
+
+    #[test]
+    fn skipped_seqs_are_not_counted_as_events() {
+        let mut batch = batch(0, &"a".repeat(SEGMENT_EVENTS));
+        batch.push_entry(Entry::alone(Seq(1 << 50), Timestamp(0), 'b'));
+        assert_eq!(batch.len(), SEGMENT_EVENTS + 1);
     }
 
     #[test]

@@ -44,6 +44,10 @@ impl<T: Topic> Packer<T> {
         self.open.push(entry);
     }
 
+    pub fn events(&self) -> usize {
+        self.open.len() + self.full.iter().map(|(entries, _)| entries.len()).sum::<usize>()
+    }
+
     pub fn bytes(&self) -> usize {
         self.open_bytes + self.full.iter().map(|(_, bytes)| bytes).sum::<usize>()
     }

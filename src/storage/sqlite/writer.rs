@@ -200,17 +200,26 @@ fn database_bytes(connection: &Connection) -> Result<u64> {
     Ok(connection.prepare_cached(size)?.query_row([], |row| row.get::<_, i64>(0))? as u64)
 }
 
-/// It doesn't use rusqlite's transactions, which parse `BEGIN` and `COMMIT` each time.
+/// Rolls back what hasn't committed. rusqlite's own transactions would parse `BEGIN` and `COMMIT`
+/// each time.
+struct Rollback<'a>(&'a Connection);
+
+impl Drop for Rollback<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            let _ = self.0.execute_batch("ROLLBACK");
+        }
+    }
+}
+
 fn write(connection: &Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
     let execute = |sql| connection.prepare_cached(sql)?.execute([]);
+    let rollback = Rollback(connection);
     execute("BEGIN IMMEDIATE")?;
-    let written = run_jobs(connection, jobs, spare_pages);
-    let commit = written.is_ok().then(|| execute("COMMIT"));
-    if !connection.is_autocommit() {
-        let _ = execute("ROLLBACK");
-    }
-    commit.transpose().map_err(|error| undo_failed_commit(connection, error))?;
-    written
+    let committed = run_jobs(connection, jobs, spare_pages)?;
+    let commit = execute("COMMIT");
+    drop(rollback);
+    commit.map(|_| committed).map_err(|error| undo_failed_commit(connection, error))
 }
 
 fn run_jobs(connection: &Connection, jobs: &[Job], spare_pages: i64) -> Result<Vec<Committed>> {
