@@ -1,5 +1,6 @@
 //! Runs small jobs that arrive together as one group, so that they share what a commit costs.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ const LONGEST_REGROUPING: Duration = Duration::from_millis(1);
 /// For each client that is expected back, the wait for the next one is this part of a group's time.
 const PATIENCE_FOR_EACH: u32 = 32;
 const MOST_CLIENTS_COUNTED: usize = 8;
+const REST: Duration = Duration::from_millis(250);
 
 /// To be awaited after a group has been answered, before the next is taken.
 ///
@@ -35,9 +37,18 @@ pub async fn regroup(answered: usize, took: Duration, queued: impl Fn() -> usize
             _ if now - start >= longest => return,
             None => last_news = Some(now),
             Some(last) if now - last >= patience => return,
-            // The client may be waiting for this core.
-            Some(_) => std::thread::yield_now(),
+            Some(_) => offer_core(now),
         }
+    }
+}
+
+/// Lets another thread run, since a client on this machine may be waiting for the core. A long job
+/// would keep the core for milliseconds, so after meeting one, this does nothing for a while.
+fn offer_core(now: Instant) {
+    thread_local!(static RESTS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+    if RESTS_UNTIL.get().is_none_or(|end| now >= end) {
+        std::thread::yield_now();
+        RESTS_UNTIL.set((now.elapsed() > 2 * LONGEST_REGROUPING).then(|| now + REST));
     }
 }
 
@@ -162,7 +173,7 @@ mod tests {
 
     #[actix_web::test]
     async fn regrouping_ends_when_all_are_back_or_none_comes() {
-        let looks = std::cell::Cell::new(0);
+        let looks = Cell::new(0);
         let count_looks = async |answered, took, queued: fn(usize) -> usize| {
             regroup(answered, took, || queued(looks.replace(looks.get() + 1))).await;
             looks.take()
