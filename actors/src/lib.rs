@@ -74,8 +74,8 @@
 //!   large, overflows nobody. Subscribers that read it from the log each have a copy, and only one
 //!   copy is allowed on top.
 //! - An item that a [`Subscription`] has yielded can't be shed. It is a copy of about 64 KiB at
-//!   most, or one longer frame, or a slice that keeps the frames of at most 1,024 events and
-//!   256 KiB of event data alive.
+//!   most, or twice that if subscribers share it, or one longer frame, or a slice that keeps the
+//!   frames of at most 1,024 events and 256 KiB of event data alive.
 //!
 //! For a feed that is idle, [`Feed::release_buffer`] frees the buffer and leaves older cursors to
 //! the [`Log`]. [`Feed::is_only_handle`] tells when the feed can be stopped altogether.

@@ -14,6 +14,8 @@ use crate::{Epoch, Filter, Seq, Topic};
 /// The most that is copied into a piece, unless a single frame is longer. A stalled socket holds on
 /// to its piece, where the feed can't free it.
 const COPY_LIMIT_BYTES: usize = 64 << 10;
+/// A copy that many subscribers share may be longer. Each of them would copy the rest by itself.
+const SHARED_COPY_LIMIT_BYTES: usize = 2 * COPY_LIMIT_BYTES;
 /// The most in a piece that is a slice of a segment's frames. It can be longer than a copy, because
 /// a slice keeps all those frames alive whatever its length.
 const SLICE_LIMIT_BYTES: usize = 256 << 10;
@@ -82,9 +84,16 @@ impl<T: Topic> Run<T> {
 
     /// A run of whole transactions whose first piece is rendered now, so that clones share it. Most
     /// runs fit in one piece, and then keep no span alive.
-    pub fn prepared(spans: &[Span<T>], through: Seq, filter: &T::Filter, epoch: Epoch) -> Self {
+    pub fn prepared(
+        spans: &[Span<T>],
+        through: Seq,
+        filter: &T::Filter,
+        epoch: Epoch,
+        subscribers: usize,
+    ) -> Self {
         let mut run = Self::counting(spans, through);
-        let (piece, backing) = run.render(spans, true, filter, epoch);
+        let limit = if subscribers > 1 { SHARED_COPY_LIMIT_BYTES } else { COPY_LIMIT_BYTES };
+        let (piece, backing) = run.render(spans, true, limit, filter, epoch);
         let (first, meter) = (&spans[0].entries()[0], spans[0].segment.meter());
         run.prepared = Some(Prepared::new(piece, backing, first, meter));
         let mut rest = spans[run.span..].to_vec();
@@ -195,7 +204,8 @@ impl<T: Topic> Run<T> {
             write_commit(commit, &mut bytes);
             return Some(Piece { bytes: bytes.into(), events: 0, last: commit });
         };
-        let (piece, _) = self.render(&link.spans, link.next.is_none(), filter, epoch);
+        let (piece, _) =
+            self.render(&link.spans, link.next.is_none(), COPY_LIMIT_BYTES, filter, epoch);
         if self.span < link.spans.len() {
             self.link = Some(link);
         } else {
@@ -209,6 +219,7 @@ impl<T: Topic> Run<T> {
         &mut self,
         spans: &[Span<T>],
         ends_run: bool,
+        copy_limit: usize,
         filter: &T::Filter,
         epoch: Epoch,
     ) -> (Piece, Backing) {
@@ -219,12 +230,12 @@ impl<T: Topic> Run<T> {
         let (mut out, mut events, mut last) = (Vec::new(), 0, Seq(0));
         while let Some(Span { segment, range }) = spans.get(self.span) {
             let frames = segment.frames(epoch);
-            let room = COPY_LIMIT_BYTES.saturating_sub(out.len());
+            let room = copy_limit.saturating_sub(out.len());
             let mut taken = frames.fitting(range.start + self.offset..range.end, room);
             let shared = frames.get(taken.clone());
             if events == 0 {
                 let expected = self.events * (shared.len() / taken.len() + 16);
-                out.reserve(expected.min(COPY_LIMIT_BYTES).max(shared.len()) + 64);
+                out.reserve(expected.min(copy_limit).max(shared.len()) + 64);
             } else if shared.len() > room {
                 break;
             }
@@ -237,7 +248,7 @@ impl<T: Topic> Run<T> {
                     filter.write(&entry.event, frames.get(index..index + 1), &mut out);
                     self.open_commit = filter.wants_commits().then_some(entry.commit);
                     self.close_commit(entry.seq, &mut out);
-                    if out.len() >= COPY_LIMIT_BYTES {
+                    if out.len() >= copy_limit {
                         taken.end = index + 1;
                         break;
                     }
@@ -250,7 +261,7 @@ impl<T: Topic> Run<T> {
         if ends_run && self.span == spans.len() {
             self.close_commit(self.through, &mut out);
         }
-        if out.capacity() > COPY_LIMIT_BYTES {
+        if out.capacity() > copy_limit {
             out.shrink_to_fit();
         }
         let backing = Backing::Copy(out.capacity());
@@ -340,7 +351,8 @@ mod tests {
 
     #[test]
     fn clones_of_a_prepared_run_keep_their_own_places() {
-        let mut first = Run::prepared(&[Span::whole(segment(0, "xxx"))], Seq(3), &ALL, Epoch::NONE);
+        let mut first =
+            Run::prepared(&[Span::whole(segment(0, "xxx"))], Seq(3), &ALL, Epoch::NONE, 1);
         let mut second = first.clone();
         assert_eq!(pieces(&mut first, &ALL), ["1x 2x", "3x"]);
         assert_eq!(pieces(&mut second, &ALL), ["1x 2x", "3x"]);
@@ -391,7 +403,7 @@ mod tests {
     fn a_settled_piece_no_longer_pins_the_frames_around_it() {
         let segment = segment(0, "za");
         let meter = segment.meter().clone();
-        let mut run = Run::prepared(&[Span { segment, range: 1..2 }], Seq(2), &ALL, Epoch::NONE);
+        let mut run = Run::prepared(&[Span { segment, range: 1..2 }], Seq(2), &ALL, Epoch::NONE, 1);
         assert!(meter.held() > 300_000);
         run.settle(&meter);
         assert!((1..200).contains(&meter.held()));
@@ -418,7 +430,7 @@ mod tests {
         assert!(pieces(&mut run, &COMMITS).is_empty());
 
         let spans = [Span::whole(segment(4, "xx"))];
-        let mut unsent = Run::prepared(&spans, Seq(6), &COMMITS, Epoch::NONE);
+        let mut unsent = Run::prepared(&spans, Seq(6), &COMMITS, Epoch::NONE, 1);
         assert_eq!((unsent.shed(), unsent.open_commit), (Some(Seq(4)), None));
     }
 }

@@ -150,7 +150,13 @@ impl<T: Topic> Groups<T> {
             group.forget_spans_before(membership.next_span);
         }
         let mut run = group.run.take().unwrap_or_else(|| {
-            Run::prepared(group.spans.make_contiguous(), head, &group.filter, epoch)
+            Run::prepared(
+                group.spans.make_contiguous(),
+                head,
+                &group.filter,
+                epoch,
+                group.due_members,
+            )
         });
         if must_wait {
             run.settle(&self.meter);

@@ -29,7 +29,7 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(3);
 const WAIT_FOR_EACH_EVENT: Duration = Duration::from_nanos(600);
 const WAIT_AT_FULL_SPEED: Duration = Duration::from_millis(8);
 /// A longer run is no cheaper for each event.
-const ENOUGH_EVENTS: usize = 256;
+const ENOUGH_EVENTS: usize = 384;
 /// A writer that waits for its own event is only slowed by a wait. So after this many in a row in
 /// which nothing came, there is none for a while.
 const MOST_EMPTY_WAITS: u32 = 3;

@@ -32,6 +32,8 @@ use crate::{Filter, Seq, Settings, Topic};
 /// makes every later run longer, and a long run costs little more to write than a short one.
 const FEWEST_PER_TURN: usize = 4;
 const MOST_PER_TURN: usize = 32;
+/// With more, a round of a busy feed takes so long that publishers need more turns during it.
+const MANY_MEMBERS: usize = 256;
 /// One timer serves all subscribers, so it ticks several times in a keep-alive period.
 const TICKS_PER_KEEP_ALIVE: u64 = 10;
 
@@ -126,6 +128,7 @@ impl<T: Topic> Relay<T> {
             // the more subscribers the new events made due, the more are served in this turn.
             let woken = self.groups.due_count().saturating_sub(due);
             let most = match self.pacer.is_busy() {
+                true if self.members.len() > MANY_MEMBERS => MOST_PER_TURN / 2,
                 true => MOST_PER_TURN,
                 false => woken.min(self.head.ahead_of(head)).clamp(FEWEST_PER_TURN, MOST_PER_TURN),
             };
