@@ -5,6 +5,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use futures_util::TryStreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -109,18 +111,22 @@ impl<T: Target, A: Account> Load<T, A> {
         self.shared.window.replace(window.clone());
         let schedule = Rc::new(Schedule::starting_now(plan.pace, until));
         self.shared.state.borrow_mut().publishing = plan.publishers();
-        for _ in 0..plan.publishers() {
-            self.connections.spawn_local(publish(self.shared.clone(), schedule.clone()));
-        }
-        self.watch_until(|state| state.publishing == 0 || schedule.is_over_at(Instant::now()))
-            .await?;
-        // Lost events never leave the window, and publishers mustn't wait for them forever.
-        window.iter().for_each(|window| window.close());
-        ensure!(
-            self.watch_until(|state| state.publishing == 0).await?,
-            "the server left a commit unanswered for {SILENCE_LIMIT:?}; check its log"
-        );
-        Ok(())
+        let shared = self.shared.clone();
+        let publishers = (0..plan.publishers()).map(|_| publish(shared.clone(), schedule.clone()));
+        let watching = async {
+            self.watch_until(|state| state.publishing == 0 || schedule.is_over_at(Instant::now()))
+                .await?;
+            // Lost events never leave the window, and publishers mustn't wait for them forever.
+            window.iter().for_each(|window| window.close());
+            ensure!(
+                self.watch_until(|state| state.publishing == 0).await?,
+                "the server left a commit unanswered for {SILENCE_LIMIT:?}; check its log"
+            );
+            Ok(())
+        };
+        // As tasks, the publishers would queue behind every subscriber that has something to read.
+        let publishing = FuturesUnordered::from_iter(publishers).try_collect::<()>();
+        tokio::try_join!(publishing, watching).map(drop)
     }
 
     /// Waits for the outstanding deliveries. A stream that stops short has a gap.
