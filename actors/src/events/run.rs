@@ -305,7 +305,7 @@ fn write_commit(commit: Seq, out: &mut Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{LetterFilter, Letters, frames, run, segment};
+    use crate::testing::{LetterFilter, Letters, frames, run, segment, segments};
 
     const ALL: LetterFilter = LetterFilter { letters: "", commits: false };
     const COMMITS: LetterFilter = LetterFilter { letters: "", commits: true };
@@ -396,6 +396,17 @@ mod tests {
         let mut run = run(0, &"a ".repeat(10_000));
         while let Some(piece) = run.next_piece(&COMMITS, Epoch::NONE) {
             assert!(piece.bytes.len() < COPY_LIMIT_BYTES + 100);
+        }
+    }
+
+    #[test]
+    fn a_copy_that_subscribers_share_may_be_twice_as_long() {
+        let segments = segments(0, &"a ".repeat(30_000));
+        let spans = Vec::from_iter(segments.into_iter().map(Span::whole));
+        for (subscribers, limit) in [(1, COPY_LIMIT_BYTES), (2, 2 * COPY_LIMIT_BYTES)] {
+            let mut run = Run::prepared(&spans, Seq(30_000), &ALL, Epoch::NONE, subscribers);
+            let piece = run.next_piece(&ALL, Epoch::NONE).unwrap();
+            assert!((limit - 100..=limit).contains(&piece.bytes.len()), "{}", piece.bytes.len());
         }
     }
 
